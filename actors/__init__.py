@@ -1,0 +1,1 @@
+"""Search on CPUs: enumeration, beams and sampling under a policy."""

@@ -1,0 +1,117 @@
+"""The tree of a question's program prefixes, with the policy's probability on each edge."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rlsys.envs.arrays import Floats, Ints
+from rlsys.envs.jit import leaf, subroutine
+from rlsys.envs.tables.contexts import LOOKUPS, write_lookups
+from rlsys.envs.tables.grammar import MAX_LENGTH
+from rlsys.envs.tables.space import ALL_ROWS, NONE, Space, Target, World, offer, open_space
+
+ROOT = 0
+# The columns of `Tree.decisions` and of `Tree.edges`.
+DEPTH, ROW_SET, FIRST_EDGE, END_EDGE, VIA = range(5)
+ACTION, PARENT, CHILD = range(3)
+
+
+class Tree(NamedTuple):
+    """A decision is an expanded prefix; its edges are the actions offered after it."""
+
+    scores: Floats  # The policy's [action, context] scores, flattened.
+    decisions: Ints  # [decision, 5]
+    prefixes: Ints  # [decision, step]
+    edges: Ints  # [edge, 3]
+    keys: Ints  # [edge] identifies the sequence of actions that ends in this edge
+    log_probs: Floats  # [edge] of that sequence
+    lookups: Ints  # [edge, lookup]
+    counts: Ints  # Decisions and edges in use.
+    offered: Ints
+
+
+@leaf
+def extend_key(key: int, action: int) -> int:
+    """A 64-bit hash of a sequence of actions, from that of its prefix; the empty one has 0."""
+    return key * 0x2545F4914F6CDD1D + action + 1
+
+
+@subroutine
+def plant(world: World, target: Target, scores: Floats, max_decisions: int) -> tuple[Tree, Space]:
+    """A tree with its root expanded, and the space under it."""
+    max_edges = max_decisions * len(world.actions)
+    space = open_space(world, target, max_decisions, 1 + max_edges)
+    tree = Tree(
+        scores,
+        np.empty((max_decisions, 5), np.int32),
+        np.empty((max_decisions, MAX_LENGTH), np.int32),
+        np.empty((max_edges, 3), np.int32),
+        np.empty(max_edges, np.int64),
+        np.empty(max_edges, np.float64),
+        np.empty((max_edges, LOOKUPS), np.int32),
+        np.full(2, 0, np.int32),
+        np.empty(len(world.actions), np.int32),
+    )
+    expand(tree, space, NONE)
+    return tree, space
+
+
+@leaf
+def expand(tree: Tree, space: Space, via: int) -> int:
+    """The decision that the edge `via` leads to (NONE for the root), made on first use."""
+    if via != NONE and tree.edges[via, CHILD] != NONE:
+        return tree.edges[via, CHILD]
+    decision, first = tree.counts[0], tree.counts[1]
+    depth, row_set, key, log_prob = 0, ALL_ROWS, 0, 0.0
+    if via != NONE:
+        parent, action = tree.edges[via, PARENT], tree.edges[via, ACTION]
+        depth, key, log_prob = tree.decisions[parent, DEPTH] + 1, tree.keys[via], tree.log_probs[via]
+        row_set = space.results[space.entries[tree.decisions[parent, ROW_SET]], action]
+        write_program(tree, via, tree.prefixes[decision])
+        tree.edges[via, CHILD] = decision
+
+    prefix = tree.prefixes[decision][:depth]
+    end = first + offer(space, prefix, row_set, tree.offered)
+    write_lookups(space, prefix, row_set, tree.offered[: end - first], tree.lookups[first:end])
+    highest, total = -math.inf, 0.0
+    for edge in range(first, end):
+        action = tree.offered[edge - first]
+        tree.edges[edge, ACTION], tree.edges[edge, PARENT] = action, decision
+        tree.edges[edge, CHILD], tree.keys[edge] = NONE, extend_key(key, action)
+        tree.log_probs[edge] = 0.0
+        for lookup in range(LOOKUPS):
+            tree.log_probs[edge] += tree.scores[tree.lookups[edge, lookup]]
+        highest = max(highest, tree.log_probs[edge])
+    for edge in range(first, end):
+        total += math.exp(tree.log_probs[edge] - highest)
+    shift = log_prob - highest - math.log(total)
+    for edge in range(first, end):
+        tree.log_probs[edge] += shift
+
+    made = tree.decisions[decision]
+    made[DEPTH], made[ROW_SET], made[FIRST_EDGE], made[END_EDGE] = depth, row_set, first, end
+    made[VIA] = via
+    tree.counts[0], tree.counts[1] = decision + 1, end
+    return decision
+
+
+@leaf
+def write_program(tree: Tree, edge: int, program: Ints) -> None:
+    """Write the actions that lead to and include `edge`, padded with NONE."""
+    parent = tree.edges[edge, PARENT]
+    depth = tree.decisions[parent, DEPTH]
+    for step in range(MAX_LENGTH):
+        program[step] = tree.prefixes[parent, step] if step < depth else NONE
+    program[depth] = tree.edges[edge, ACTION]
+
+
+@leaf
+def write_path(tree: Tree, edge: int, path: Ints) -> None:
+    """Write the edges that lead to and include `edge`, padded with NONE."""
+    for step in range(MAX_LENGTH):
+        path[step] = NONE
+    while edge != NONE:
+        decision = tree.decisions[tree.edges[edge, PARENT]]
+        path[decision[DEPTH]] = edge
+        edge = decision[VIA]

@@ -1,0 +1,1 @@
+"""Program synthesis over tables as a deterministic MDP."""

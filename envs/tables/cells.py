@@ -1,0 +1,127 @@
+"""Numbers, times and partial dates in the text of a cell."""
+
+import math
+import re
+from collections.abc import Iterable
+from enum import Enum
+from typing import NamedTuple
+
+from rlsys.envs.tables.words import MONTHS, NUMERAL
+
+MAGNITUDES = {"thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
+
+_NUMBER = re.compile(
+    rf"((?<![\w)%])-[$€£¥]?|(?<=[$€£¥])-)?({NUMERAL})(e[-+]\d\d?\b)?(?: ?({'|'.join(MAGNITUDES)}))?"
+)
+_SPACED_THOUSANDS = re.compile(r"(?<![\d.,:])(?<!\d[ '])\d{1,3}(?:[ ']\d{3})+(?![\d:])")
+_BRACKETED_AMOUNT = re.compile(r"[$€£¥]? ?\(([$€£¥]?[\d.,]+%?)\)")
+_DECIMAL_COMMA = re.compile(r"\D{0,4}\d+(?:[. ]\d{3})*,(?:\d\d?|\d{4,})\D{0,4}|\D{0,4}(?:0|\d+(?:\.\d{3})+),\d+\D{0,4}|\D{0,4}\d{1,3}(?:\.\d{3}){2,}\D{0,4}")
+_DECIMAL_POINT = re.compile(r"\d\.(?:\d\d?|\d{4,})(?!\d)|\d,\d{3}[,.]\d")
+_SWAP_SEPARATORS = str.maketrans(",.", ".,")
+
+_DAY = r"(\d\d?)(?:st|nd|rd|th)?"
+_NAMED_DATE = re.compile(
+    rf"(?:\b{_DAY}(?: ?- ?\d\d?)?(?: of |[-. /]+))?\b({'|'.join(MONTHS)})\b\.?"
+    rf"(?:[-, /]*{_DAY}\b(?: ?- ?\d\d?\b)?)?(?:[-,. /]+(\d{{4}})\b)?"
+)
+_ISO_DATE = re.compile(r"\b(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)")
+_NUMERIC_DATE = re.compile(r"\b(\d\d?)([/.]|-(?=\d\d?-\d{4}))(\d\d?)\2(\d{4}|\d\d)\b")
+_YEAR = re.compile(r"\b(1\d{3}|20\d\d)\b")
+
+
+class Date(NamedTuple):
+    """A date whose unknown parts are 0."""
+
+    year: int
+    month: int
+    day: int
+
+    @property
+    def ordinal(self) -> int:
+        """The digits yyyymmdd, which sort as the dates do."""
+        return self.year * 10_000 + self.month * 100 + self.day
+
+    def __str__(self) -> str:
+        widths = zip(self, (4, 2, 2), strict=True)
+        return "-".join(str(part).zfill(width) if part else "x" * width for part, width in widths)
+
+
+class DateOrder(Enum):
+    """How a column writes dates such as 01/02/2024."""
+
+    DAY_FIRST = "day first"
+    MONTH_FIRST = "month first"
+    UNKNOWN = "unknown"
+
+
+def numeral_value(numeral: str) -> float:
+    """The value of `1,234.5`, or the seconds in `m:ss.xx` and `h:mm:ss`."""
+    value = 0.0
+    for part in numeral.replace(",", "").split(":"):
+        value = 60 * value + float(part)
+    return value
+
+
+def uses_decimal_comma(texts: Iterable[str]) -> bool:
+    """Whether some cell can only be read with a decimal comma, and none only with a point."""
+    marked = [text for text in texts if "," in text or "." in text]
+    return any(map(_DECIMAL_COMMA.fullmatch, marked)) and not any(map(_DECIMAL_POINT.search, marked))
+
+
+def read_numbers(text: str, decimal_comma: bool = False) -> tuple[float, float]:
+    """The first and second number of a folded text, NaN where there is none."""
+    if decimal_comma:
+        text = text.translate(_SWAP_SEPARATORS)
+    if text.endswith(")") and (debit := _BRACKETED_AMOUNT.fullmatch(text)):
+        text = "-" + debit[1]
+    if " " in text or "'" in text:
+        text = _SPACED_THOUSANDS.sub(lambda match: re.sub("[ ']", "", match[0]), text)
+    numbers = [math.nan, math.nan]
+    for place, (sign, numeral, exponent, magnitude) in enumerate(_NUMBER.findall(text)[:2]):
+        value = numeral_value(numeral) * MAGNITUDES.get(magnitude, 1)
+        value *= float("1" + exponent) * (-1 if sign and place == 0 else 1)
+        numbers[place] = value if math.isfinite(value) else math.nan
+    return numbers[0], numbers[1]
+
+
+def date_order(texts: Iterable[str]) -> DateOrder:
+    """The order that a column's own dates prove, by a part above 12."""
+    dates = [match for text in texts if (match := _NUMERIC_DATE.search(text))]
+    day_first = sum(int(date[1]) > 12 for date in dates)
+    month_first = sum(int(date[3]) > 12 for date in dates)
+    if day_first == month_first:
+        return DateOrder.UNKNOWN
+    return DateOrder.DAY_FIRST if day_first > month_first else DateOrder.MONTH_FIRST
+
+
+def read_date(text: str, order: DateOrder = DateOrder.UNKNOWN) -> Date | None:
+    """The first date in a folded text that gives at least a month.
+
+    Of a date such as 01/02/2024 in unknown order only the year is kept.
+    """
+    if match := _ISO_DATE.search(text):
+        year, month, day = map(int, match.groups())
+    elif match := _NAMED_DATE.search(text):
+        before, name, after, digits = match.groups()
+        year, month, day = int(digits or read_year(text)), MONTHS[name], int(before or after or 0)
+        if not year and after and len(after) == 2 and (before or day > 31):
+            year, day = _full_year(after), int(before or 0)
+    elif match := _NUMERIC_DATE.search(text):
+        year, month, day = _full_year(match[4]), int(match[1]), int(match[3])
+        if month > 12 or (order is DateOrder.DAY_FIRST and day <= 12):
+            month, day = day, month
+        elif order is DateOrder.UNKNOWN and day <= 12 and day != month:
+            return Date(year, 0, 0)
+    else:
+        return None
+    return Date(year, month, day) if 1 <= month <= 12 and day <= 31 else None
+
+
+def read_year(text: str) -> int:
+    """The first year in a text, or 0."""
+    return int(match[1]) if (match := _YEAR.search(text)) else 0
+
+
+def _full_year(digits: str) -> int:
+    year = int(digits)
+    return year if len(digits) == 4 else year + (2000 if year < 40 else 1900)

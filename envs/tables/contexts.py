@@ -1,0 +1,63 @@
+"""How a state bears on an action's logit.
+
+A policy scores each action of a question once, in every context. The logit of an action in a
+state is then a sum of `LOOKUPS` entries of that [action, context] table, so search never calls
+the network, and the learner rebuilds the same logits from the same indices.
+"""
+
+from rlsys.envs.arrays import Ints
+from rlsys.envs.jit import leaf
+from rlsys.envs.tables.grammar import STAGES
+from rlsys.envs.tables.operators import OPERATORS
+from rlsys.envs.tables.space import COLUMN, LITERAL, NONE, OPERATOR, OUTPUT, ROLES, Space, stage_of
+
+_SIZES = 7
+_AFTER_OPERATOR = 0
+_AT_START = _AFTER_OPERATOR + len(OPERATORS)
+_BEFORE_OPERATOR = _AT_START + 1
+_STAGE = _BEFORE_OPERATOR + len(OPERATORS)
+_ROWS_IN = _STAGE + len(STAGES)
+_ROWS_OUT = _ROWS_IN + _SIZES
+_COLUMN_REUSE = _ROWS_OUT + _SIZES
+_ALWAYS = _COLUMN_REUSE + 8
+CONTEXT_COUNT = _ALWAYS + 1
+LOOKUPS = 7
+
+
+@leaf
+def _size_class(size: int, height: int) -> int:
+    if size < 3:
+        return size
+    if size >= height - 1:
+        return 6
+    return 5 if 2 * size > height else 3 if size < 6 else 4
+
+
+@leaf
+def write_lookups(space: Space, prefix: Ints, row_set: int, offered: Ints, lookups: Ints) -> None:
+    """Fill [offered action, LOOKUPS] with flat indices into the table of scores."""
+    actions, height = space.world.actions, space.world.values.shape[1]
+    stage, rows_in = stage_of(actions, prefix), _size_class(space.sizes[row_set], height)
+    results = space.results[space.entries[row_set]]
+    for index in range(len(offered)):
+        action = offered[index]
+        operator, column = actions[action, OPERATOR], actions[action, COLUMN]
+        size = results[action] if ROLES[operator] == OUTPUT else space.sizes[results[action]]
+        reuse = 0
+        for step in range(len(prefix)):
+            if column != NONE and actions[prefix[step], COLUMN] == column:
+                reuse |= 1 if actions[prefix[step], LITERAL] != NONE else 2
+                reuse |= 4 if step == len(prefix) - 1 else 0
+
+        own, out = action * CONTEXT_COUNT, lookups[index]
+        out[0] = own + _ALWAYS
+        out[1] = own + _STAGE + stage
+        out[2] = own + _ROWS_IN + rows_in
+        out[3] = own + _ROWS_OUT + _size_class(size, height)
+        out[4] = own + _COLUMN_REUSE + reuse
+        if len(prefix):
+            out[5] = own + _AFTER_OPERATOR + actions[prefix[-1], OPERATOR]
+            # The action before has a say too: the words around "after France" ask for `next`.
+            out[6] = prefix[-1] * CONTEXT_COUNT + _BEFORE_OPERATOR + operator
+        else:
+            out[5] = out[6] = own + _AT_START

@@ -1,0 +1,50 @@
+"""The flat arrays that actors and learners exchange."""
+
+from typing import NamedTuple
+
+from rlsys.envs.arrays import Flags, Floats, Ints
+from rlsys.envs.tables.features import QuestionBatch
+
+
+class Record(NamedTuple):
+    """What exploration has learned about one question. Programs are padded rows of actions.
+
+    Attributes:
+        rewarded: [program, step] the memory.
+        frontier: [step] where enumeration stopped; see `actors.enumeration`.
+        tried: [program] keys of the programs that were tried beyond the frontier.
+    """
+
+    rewarded: Ints
+    frontier: Ints
+    tried: Ints
+
+
+class Findings(NamedTuple):
+    """What one visit adds to a record: programs that had never been tried."""
+
+    rewarded: Ints
+    tried: Ints
+
+
+class Trajectories(NamedTuple):
+    """Programs, with every choice that the policy had along them.
+
+    A decision is a distinct prefix, and an edge is one action offered there.
+    """
+
+    lookups: Ints  # [edge, lookup] flat indices into the [action, context] scores
+    edge_decisions: Ints  # [edge]
+    decision_questions: Ints  # [decision]
+    paths: Ints  # [question, program, step] edges, -1 for padding
+    rewards: Floats  # [question, program]
+    replayed: Flags  # [question, program] taken from the memory
+    sampled: Flags  # [question, program] drawn from the policy, outside those replayed
+
+
+class Experience(NamedTuple):
+    """One learner batch, and the version of the weights that chose its programs."""
+
+    questions: QuestionBatch
+    trajectories: Trajectories
+    version: int

@@ -1,0 +1,205 @@
+"""What a network sees of a question and its table, as arrays. Words appear as stable hashes."""
+
+import math
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from rlsys.envs.arrays import Flags, Floats, Ints
+from rlsys.envs.jit import kernel
+from rlsys.envs.tables import words
+from rlsys.envs.tables.linking import Links, header_words
+from rlsys.envs.tables.literals import Kind
+from rlsys.envs.tables.table import Table, View
+
+PADDING = 0
+COLUMN_WORDS = 5
+_STATISTICS = 9
+COLUMN_FEATURES = 2 * _STATISTICS + len(View) + 8
+MENTION_FEATURES = len(Kind) + 10
+_SAMPLED_ROWS = 50
+
+
+class ColumnFeatures(NamedTuple):
+    words: Ints  # [column, 2, COLUMN_WORDS] of the header, and common ones of the cells
+    numbers: Floats  # [column, COLUMN_FEATURES]
+
+
+@lru_cache(maxsize=1 << 16)
+def word_code(word: str) -> int:
+    """A hash of a word's stem, or of a numeral's shape, that is never `PADDING`."""
+    if words.is_numeral(word) and words.key(word) not in ("0", "1", "2"):
+        digits = words.bare_numeral(word)
+        is_year = len(word) == 4 and word.isdecimal() and word[:2] in ("17", "18", "19", "20")
+        marks = "".join(mark for mark in ":." if mark in digits)
+        name = "<year>" if is_year else f"<number{marks}{word[-1] * word[-1].isalpha()}>"
+    else:
+        name = "<month>" if word in words.MONTHS else words.stem(word)
+    return zlib.crc32(name.encode(errors="replace")) % (2**31 - 1) + 1
+
+
+def column_features(table: Table) -> ColumnFeatures:
+    width, height = len(table.columns), table.row_count
+    codes = np.full((width, 2, COLUMN_WORDS), PADDING, np.int32)
+    ids, starts, _ = table.cell_words
+    word_codes = [word_code(word) for word in table.spellings]
+    for column, title in enumerate(table.header):
+        named = [word_code(word) for word in header_words(title)[:COLUMN_WORDS]]
+        first = column * height
+        sample = ids[starts[first] : starts[first + min(height, _SAMPLED_ROWS)]].tolist()
+        common = [code for code, _ in Counter(word_codes[i] for i in sample).most_common(COLUMN_WORDS)]
+        codes[column, 0, : len(named)] = named
+        codes[column, 1, : len(common)] = common
+
+    statistics = _field_statistics(table.values)
+    typed = np.zeros((width, _STATISTICS))
+    views = np.zeros((width, len(View)))
+    for index, (column, view) in enumerate(table.fields):
+        views[column, view.bit_length() - 1] = 1
+        if view in (View.NUMBER, View.DATE):
+            typed[column] = statistics[index]
+    position = np.arange(width)
+    names = (views.sum(axis=1) == 1) & (statistics[:width, 0] > 0.5)
+    keys = names & (statistics[:width, 1] > 0.7)
+    placement = [
+        position == 0,
+        position == 1,
+        position == width - 1,
+        position / width,
+        names & (names.cumsum() == 1),
+        keys & (keys.cumsum() == 1),
+        np.log1p(np.diff(starts[::height]) / height) / 2,
+        np.full(width, min(math.log(height) / 4, 1.5)),
+    ]
+    numbers = np.concatenate([statistics[:width], typed, views, np.array(placement).T], axis=1)
+    return ColumnFeatures(codes, numbers.astype(np.float32))
+
+
+@kernel
+def _field_statistics(values: Floats) -> Floats:
+    """[field, statistic]: how full, varied, sorted, whole, year-like and large the values are."""
+    statistics = np.zeros((len(values), _STATISTICS), np.float64)
+    for field in range(len(values)):
+        present = rising = falling = counting = whole = yearlike = zero = own = 0
+        previous, magnitude = math.nan, 0.0
+        for row in range(values.shape[1]):
+            value = values[field, row]
+            if math.isnan(value):
+                continue
+            present += 1
+            own += value == row  # A text that no earlier row holds.
+            rising += value > previous
+            falling += value < previous
+            counting += value == previous + 1
+            whole += value == np.floor(value)
+            yearlike += 1500 < value < 2100
+            zero += value == 0
+            magnitude += min(math.log1p(abs(value)) / 10, 2.0)
+            previous = value
+        statistics[field, 0] = present / values.shape[1]
+        for place, count in enumerate((own, rising, falling, counting, whole, yearlike, zero)):
+            statistics[field, 1 + place] = count / max(present, 1)
+        statistics[field, 8] = magnitude / max(present, 1)
+    return statistics
+
+
+def mention_features(table: Table, question: list[str], links: Links) -> Floats:
+    """[mention, MENTION_FEATURES]"""
+    features = np.zeros((len(links.mentions), MENTION_FEATURES), np.float32)
+    counts = [int.from_bytes(m.literal.rows.tobytes()).bit_count() for m in links.mentions]
+    found = [(m.start, m.end) for m, count in zip(links.mentions, counts, strict=True) if count]
+    rivals = Counter(found)
+    named = links.relations[:, :, :2].any(axis=2).tolist() if links.mentions else []
+    for index, (literal, start, end, respelled) in enumerate(links.mentions):
+        in_header = named[table.fields[literal.field].column]
+        features[index, literal.kind] = 1
+        features[index, len(Kind) :] = (
+            respelled,
+            min(end - start, 4) / 2,
+            counts[index] == 0,
+            counts[index] == 1,
+            counts[index] / table.row_count,
+            1 / max(rivals[start, end], 1),
+            any(a <= start and end <= b and b - a > end - start for a, b in rivals),
+            any(in_header[max(start - 2, 0) : start]),
+            any(in_header[end : end + 2]),
+            words.STOP_WORDS.issuperset(question[start:end]),
+        )
+    return features
+
+
+class QuestionFeatures(NamedTuple):
+    words: Ints  # [word]
+    quantities: Flags  # [word]
+    relations: Flags  # [column, word, relation]
+    columns: ColumnFeatures
+    fields: Ints  # [field, 2] column and index of the view
+    mentions: Ints  # [mention, 3] field, first word, last word
+    mention_features: Floats
+    actions: Ints  # [action, 3] operator, field, mention; -1 for none
+
+
+class QuestionBatch(NamedTuple):
+    """Questions padded to one length and width, with their mentions and actions end to end."""
+
+    words: Ints  # [question, word]
+    quantities: Flags  # [question, word]
+    relations: Flags  # [question, column, word, relation]
+    has_column: Flags  # [question, column]
+    column_words: Ints  # [question, column, 2, COLUMN_WORDS]
+    column_features: Floats  # [question, column, COLUMN_FEATURES]
+    fields: Ints  # [field, 2] flat index of the column; view
+    mentions: Ints  # [mention, 3] field; flat indices of the first and last word
+    mention_features: Floats  # [mention, MENTION_FEATURES]
+    actions: Ints  # [action, 4] operator, field, mention (-1 for none), question
+
+
+def collate(questions: Sequence[QuestionFeatures]) -> QuestionBatch:
+    count = len(questions)
+    width = max(question.relations.shape[0] for question in questions)
+    length = max(len(question.words) for question in questions)
+    codes = np.full((count, length), PADDING, np.int32)
+    quantities = np.zeros((count, length), np.bool_)
+    relations = np.zeros((count, width, length, questions[0].relations.shape[2]), np.bool_)
+    has_column = np.zeros((count, width), np.bool_)
+    column_words = np.full((count, width, 2, COLUMN_WORDS), PADDING, np.int32)
+    column_numbers = np.zeros((count, width, COLUMN_FEATURES), np.float32)
+    for index, question in enumerate(questions):
+        columns, size = question.relations.shape[:2]
+        codes[index, :size] = question.words
+        quantities[index, :size] = question.quantities
+        relations[index, :columns, :size] = question.relations
+        has_column[index, :columns] = True
+        column_words[index, :columns], column_numbers[index, :columns] = question.columns
+
+    fields, field_owner, field_starts = _join([question.fields for question in questions])
+    mentions, mention_owner, mention_starts = _join([question.mentions for question in questions])
+    actions, owner, _ = _join([question.actions for question in questions])
+    fields[:, 0] += field_owner * width
+    mentions[:, 0] += field_starts[mention_owner]
+    mentions[:, 1:] += mention_owner[:, None] * length
+    actions[:, 1] += np.where(actions[:, 1] >= 0, field_starts[owner], 0)
+    actions[:, 2] += np.where(actions[:, 2] >= 0, mention_starts[owner], 0)
+    return QuestionBatch(
+        codes,
+        quantities,
+        relations,
+        has_column,
+        column_words,
+        column_numbers,
+        fields,
+        mentions,
+        np.concatenate([question.mention_features for question in questions]),
+        np.column_stack([actions, owner]),
+    )
+
+
+def _join(parts: list[Ints]) -> tuple[Ints, Ints, Ints]:
+    """The parts end to end, the part that each row came from, and where each part starts."""
+    sizes = np.array([len(part) for part in parts])
+    owners = np.repeat(np.arange(len(parts)), sizes)
+    return np.concatenate(parts, dtype=np.int64), owners, sizes.cumsum() - sizes

@@ -1,0 +1,147 @@
+"""The types of the program language, and how an operator is declared.
+
+A program is a pipeline. It starts from all rows, passes them through filters and row steps, and
+ends in one output. An operator is a plain function whose parameters say what it needs:
+
+    rows     the incoming rows in ascending order, typed by how many there may be
+    values   one field's value for each row of the table, typed by the views that suit
+    matches  the rows that a literal matches, for an operator that takes any literal
+    bounds   the range of a literal, for an operator that takes only quantities
+    height   the number of rows in the table
+    tally    a zeroed counter for each row, to be left zeroed
+    out      the empty set to which it adds its result; without it, it returns a number
+
+The action mask, the executor and the printed form all derive from that declaration.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Annotated, Any, get_args
+
+from rlsys.envs.arrays import Floats, Ints
+from rlsys.envs.jit import leaf
+from rlsys.envs.tables import words
+from rlsys.envs.tables.table import View
+
+_UNLIMITED = 2**31 - 1
+
+AnyRows = Annotated[Ints, range(_UNLIMITED)]
+Rows = Annotated[Ints, range(1, _UNLIMITED)]
+OneRow = Annotated[Ints, range(1, 2)]
+SeveralRows = Annotated[Ints, range(2, _UNLIMITED)]
+
+Texts = Annotated[Floats, View.TEXT]
+Amounts = Annotated[Floats, View.NUMBER | View.SECOND]
+Numbers = Annotated[Floats, View.NUMBER | View.SECOND | View.YEAR]
+Ordered = Annotated[Floats, View.NUMBER | View.SECOND | View.DATE]
+Comparable = Annotated[Floats, View.NUMBER | View.SECOND | View.DATE | View.YEAR]
+
+_PARAMETERS = ("rows", "values", "matches", "bounds", "height", "tally", "out")
+
+
+class Role(IntEnum):
+    """An operator's place in a program."""
+
+    FILTER = 0  # Keeps the rows that meet a condition, perhaps none.
+    UNION = 1  # Adds what an operator finds in the whole table.
+    STEP = 2  # Moves to other rows, at least one.
+    OUTPUT = 3  # Gives the answer: a number, or the cells of one column.
+
+
+@dataclass(frozen=True)
+class Operator:
+    """What follows from one declaration.
+
+    Attributes:
+        english: The operator in words, with `{field}` and `{literal}` to fill in.
+        row_counts: How many rows it accepts.
+        views: The views that its field may have; none if it takes no field.
+        cues: Stems of which a question must hold one for the operator to be offered, if any.
+    """
+
+    name: str
+    role: Role
+    english: str
+    function: Callable[..., Any]
+    parameters: tuple[str, ...]
+    row_counts: range
+    views: View
+    cues: frozenset[str]
+
+    @property
+    def takes_literal(self) -> bool:
+        return "matches" in self.parameters or self.needs_quantity
+
+    @property
+    def needs_quantity(self) -> bool:
+        return "bounds" in self.parameters
+
+    @property
+    def gives_number(self) -> bool:
+        return "out" not in self.parameters
+
+
+class Language:
+    """A list of operators, each known to kernels by its index."""
+
+    def __init__(self) -> None:
+        self.operators: list[Operator] = []
+
+    def operator(
+        self, role: Role, english: str, *, cues: str = ""
+    ) -> Callable[[Callable[..., Any]], Operator]:
+        """Declare the decorated function as an operator."""
+
+        def declare(function: Callable[..., Any]) -> Operator:
+            types = {n: p.annotation for n, p in inspect.signature(function).parameters.items()}
+            any_view = ~View(0) if "matches" in types else View(0)
+            self.operators.append(
+                Operator(
+                    name=function.__name__.rstrip("_"),
+                    role=role,
+                    english=english,
+                    function=leaf(function),
+                    parameters=tuple(types),
+                    row_counts=get_args(types["rows"])[1],
+                    views=get_args(types["values"])[1] if "values" in types else any_view,
+                    cues=_stems(cues),
+                )
+            )
+            return self.operators[-1]
+
+        return declare
+
+    def union(self, operator: Operator, english: str, *, cues: str) -> None:
+        """Declare `or_<operator>`, which adds the rows that `operator` picks from the table."""
+        self.operators.append(
+            replace(
+                operator,
+                name=f"or_{operator.name}",
+                role=Role.UNION,
+                english=english,
+                row_counts=get_args(Rows)[1],
+                cues=_stems(cues),
+            )
+        )
+
+    def compile(self) -> Callable[..., float]:
+        """One subroutine, `(index, *parameters)`, that runs any operator; 0 unless it is numeric.
+
+        Numba cannot cache code that calls through a table of functions, so this spells out
+        the branches.
+        """
+        lines = [f"def run_operator(index, {', '.join(_PARAMETERS)}):"]
+        for index, operator in enumerate(self.operators):
+            call = f"{operator.name}({', '.join(operator.parameters)})"
+            action = f"return {call}" if operator.gives_number else call
+            lines.append(f"    {'elif' if index else 'if'} index == {index}: {action}")
+        lines.append("    return 0.0")
+        namespace: dict[str, Any] = {op.name: op.function for op in self.operators}
+        exec("\n".join(lines), namespace)
+        return leaf(namespace["run_operator"])
+
+
+def _stems(cues: str) -> frozenset[str]:
+    return frozenset(map(words.stem, cues.split()))

@@ -1,0 +1,81 @@
+"""Reading tables from files."""
+
+import csv
+import io
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+
+from rlsys.envs.errors import RlsysError, TableError
+from rlsys.envs.tables.table import Table
+
+MAX_COLUMNS = 2_000
+_DELIMITERS = ",\t;|"
+_SNIFFED_ROWS = 50
+# The default of 128 KiB would refuse a long cell.
+csv.field_size_limit(2**31 - 1)
+
+
+def read_text(path: Path, error: type[RlsysError]) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as fault:
+        raise error(f"{path}: {fault.strerror}") from fault
+    except UnicodeError as fault:
+        raise error(f"{path}: not UTF-8 text. Save it as CSV UTF-8.") from fault
+
+
+def read_table(path: Path | str) -> Table:
+    """Read a delimited text file. One in a WikiTableQuestions folder has that set's escapes."""
+    path = Path(path)
+    text = read_text(path, TableError)
+    if _is_wtq_table(path):
+        reader = csv.reader(io.StringIO(text), escapechar="\\", doublequote=False, strict=True)
+    else:
+        reader = csv.reader(io.StringIO(text), delimiter=_delimiter(text), strict=True)
+    try:
+        lines = [(reader.line_num, row) for row in reader if any(map(str.strip, row))]
+    except csv.Error as fault:
+        raise TableError(f"{path}:{reader.line_num}: {fault}. Check the quotes.") from fault
+    if not _is_wtq_table(path):
+        lines = _without_titles(lines)
+    if len(lines) < 2:
+        raise TableError(f"{path}: a table needs a header and at least one row")
+
+    width = len(lines[0][1])
+    if width > MAX_COLUMNS:
+        raise TableError(f"{path}: {width} columns, but the limit is {MAX_COLUMNS}")
+    for line, row in lines:
+        if any(map(str.strip, row[width:])):
+            raise TableError(
+                f"{path}:{line}: found {len(row)} cells, but the header has {width}. "
+                "Quote cells that contain the delimiter."
+            )
+    padded = [row[:width] + [""] * (width - len(row)) for _, row in lines]
+    columns = [column for column in zip(*padded, strict=True) if any(map(str.strip, column))]
+    header, *rows = zip(*columns, strict=True)
+    return Table(header, rows)
+
+
+def _is_wtq_table(path: Path) -> bool:
+    folder = path.absolute().parent
+    return path.suffix == ".csv" and folder.name.endswith("-csv") and folder.parent.name == "csv"
+
+
+def _delimiter(text: str) -> str:
+    """The delimiter that splits the most rows into the same number of cells, and then the most."""
+
+    def regularity(delimiter: str) -> tuple[int, int]:
+        rows = islice(csv.reader(io.StringIO(text[: 1 << 20]), delimiter=delimiter), _SNIFFED_ROWS)
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        return max(((count, width) for width, count in widths.items()), default=(0, 0))
+
+    return max(_DELIMITERS, key=regularity)
+
+
+def _without_titles(lines: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
+    """Skip the rows above the header: those with one filled cell, in a table of fuller rows."""
+    filled = [sum(bool(cell.strip()) for cell in row) for _, row in lines[:_SNIFFED_ROWS]]
+    if sum(count > 1 for count in filled) < 2:
+        return lines
+    return lines[next(index for index, count in enumerate(filled) if count > 1) :]

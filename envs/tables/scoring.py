@@ -1,0 +1,142 @@
+"""Answer scoring by the rules of the official WikiTableQuestions evaluator."""
+
+import math
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from rlsys.envs.tables import cells, words
+from rlsys.envs.tables.space import Target
+from rlsys.envs.tables.table import Table
+
+TOLERANCE = 1e-6
+
+_PUNCTUATION = str.maketrans("‘’´`“”‐‑‒–—−", "''''\"\"------")
+_CITATION_MARKS = "•♦†‡*#+"
+_ISO_DATE = re.compile(r"(\d{1,9}|xx|xxxx)-(\d{1,9}|xx)-(\d{1,9}|xx)")
+_QUANTITY = re.compile(r"[-+]?[$€£¥]?(?:\d[\d,]*(?:\.\d+)?|\.\d+)(?:st|nd|rd|th| ?%| [a-z./]+)?")
+_DATE = re.compile(r"(?:\d{1,2} )?[a-z]+\.?(?: \d{1,2}(?:st|nd|rd|th)?)?(?:,? \d{4})?")
+
+
+class Value(NamedTuple):
+    """One item of an answer: its normalised text, and the number or date that it denotes."""
+
+    text: str
+    meaning: float | cells.Date | None
+
+    def matches(self, other: "Value") -> bool:
+        if self.text == other.text:
+            return True
+        if isinstance(self.meaning, float) and isinstance(other.meaning, float):
+            return abs(self.meaning - other.meaning) < TOLERANCE
+        return self.meaning is not None and self.meaning == other.meaning
+
+
+def normalize(text: str) -> str:
+    """Text without accents, case, trailing citations and remarks, or enclosing quotes."""
+    if not text.isascii():
+        decomposed = unicodedata.normalize("NFKD", text)
+        text = "".join(char for char in decomposed if unicodedata.category(char) != "Mn")
+    text = text.translate(_PUNCTUATION).strip()
+    while (shorter := _strip_ending(text).strip()) != text:
+        text = shorter
+    return " ".join(text.removesuffix(".").lower().split())
+
+
+def _strip_ending(text: str) -> str:
+    if text.endswith("]"):
+        opening = text.find("[", max(1, text.rfind("]", 0, -1) + 1))
+        if text[0] == "[" and text[1:-1].isdecimal():
+            return ""
+        return text[:opening] if opening > 0 else text
+    if text.endswith(")"):
+        opening = text.find(" (", text.rfind(")", 0, -1) + 1)
+        return text[:opening] if opening > 0 else text
+    if text.count('"') == 2 and text[0] == text[-1] == '"':
+        return text[1:-1]
+    return text.rstrip(_CITATION_MARKS)
+
+
+@lru_cache(maxsize=1 << 16)
+def read_value(text: str, canonical: str | None = None) -> Value:
+    """An item whose meaning is that of `canonical`, or else of the text itself."""
+    return Value(normalize(text), _meaning(canonical or text))
+
+
+def _meaning(text: str) -> float | cells.Date | None:
+    if not (text.strip()[-1:].isdecimal() or text.endswith((".", "xx"))):
+        return None
+    if match := _ISO_DATE.fullmatch(text.lower().strip()):
+        year, month, day = (int(part) if part.isdecimal() else None for part in match.groups())
+        if month is None and day is None:
+            return None if year is None else float(year)
+        valid = (month is None or 1 <= month <= 12) and (day is None or 1 <= day <= 31)
+        return cells.Date(year or 0, month or 0, day or 0) if valid else None
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) and "_" not in text else None
+
+
+def canonical_form(text: str) -> str:
+    """The number or date that a gold answer such as `1,200 km` or `3 May 1990` stands for.
+
+    It stands in for the data set's own `targetCanon` where that is not at hand.
+    """
+    folded = words.fold(text).strip()
+    if _DATE.fullmatch(folded) and (date := cells.read_date(folded)):
+        return str(date)
+    if _QUANTITY.fullmatch(folded):
+        return repr(cells.read_numbers(folded)[0])
+    return text
+
+
+def _distinct(values: Iterable[Value]) -> tuple[Value, ...]:
+    first: dict[object, Value] = {}
+    for value in values:
+        first.setdefault(value.text if value.meaning is None else value.meaning, value)
+    return tuple(first.values())
+
+
+def gold_answer(items: Sequence[str], canonical: Sequence[str] | None = None) -> tuple[Value, ...]:
+    canonical = canonical or [canonical_form(item) for item in items]
+    return _distinct(map(read_value, items, canonical))
+
+
+def is_correct(gold: Sequence[Value], predicted: Iterable[str]) -> bool:
+    """Whether both hold as many distinct items, and each gold item matches a predicted one."""
+    values = _distinct(map(read_value, predicted))
+    return 0 < len(values) == len(gold) and all(any(map(item.matches, values)) for item in gold)
+
+
+class TargetFinder:
+    """Turns gold answers on one table into the form that kernels check."""
+
+    def __init__(self, table: Table) -> None:
+        self._places: dict[object, list[tuple[int, int]]] = defaultdict(list)
+        for column, texts in enumerate(table.columns):
+            for row, text in enumerate(texts):
+                value = read_value(text)
+                self._places[value.text].append((column, row))
+                if value.meaning is not None:
+                    self._places[value.meaning].append((column, row))
+
+    def target(self, gold: Sequence[Value]) -> Target:
+        matches = [
+            (column, row, index)
+            for index, item in enumerate(gold)
+            for form in item
+            for column, row in self._places.get(form, ())
+        ]
+        number = gold[0].meaning if len(gold) == 1 else None
+        return Target(
+            len(gold),
+            number if isinstance(number, float) else math.nan,
+            np.array(matches, np.int32).reshape(-1, 3),
+        )

@@ -1,0 +1,90 @@
+"""Words of questions, headers and cells, and the keys by which they match one another."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+import Stemmer
+
+MONTHS = {
+    spelling: number
+    for number, name in enumerate(
+        "january february march april may june july august september october november december".split(),
+        start=1,
+    )
+    for spelling in (name, name[:3])
+} | {"sept": 9}
+
+_CARDINALS = """zero one two three four five six seven eight nine ten eleven twelve thirteen
+    fourteen fifteen sixteen seventeen eighteen nineteen twenty""".split()
+_ORDINALS = """zeroth first second third fourth fifth sixth seventh eighth ninth tenth eleventh
+    twelfth thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth
+    twentieth""".split()
+_TENS = "thirty forty fifty sixty seventy eighty ninety hundred".split()
+NUMBER_WORDS = (
+    {word: value for value, word in enumerate(_CARDINALS)}
+    | {word: value for value, word in enumerate(_ORDINALS)}
+    | {word: 10 * tens for tens, word in enumerate(_TENS, start=3)}
+)
+
+STOP_WORDS = frozenset(
+    """a about after all also an and any are as at be been before between both but by did do does
+    each for from had has have he her his how i if in is it its list listed many more most much
+    name no not number of on only or other s same she than that the their there these they this
+    to total was were what when where which who whom whose with""".split()
+)
+
+# Inflections that a stemmer leaves apart.
+_IRREGULAR = {"won": "win", "lost": "loss", "lose": "loss", "loses": "loss", "losing": "loss"}
+_IRREGULAR |= {"drawn": "draw", "drew": "draw", "men": "man", "women": "woman"}
+
+# Letters and marks that Unicode does not decompose, but that people type as plain ASCII.
+_PLAIN = str.maketrans("øłđðıʼ‘’`´‐‑‒–—−", "olddi'''''------") | str.maketrans(
+    {"æ": "ae", "œ": "oe", "þ": "th"}
+)
+_ACCENT = re.compile("[\u0300-\u036f]")
+
+NUMERAL = r"\d+(?::\d\d)+(?:\.\d+)?|\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|(?<!\w)\.\d+"
+_WORD = re.compile(rf"((?:(?<!\S)-)?(?:{NUMERAL})(?:(?:st|nd|rd|th|'?s)\b)?|[^\W\d_]+)(?:'s\b)?")
+_SUFFIX = re.compile(r"(?:st|nd|rd|th|'?s)$")
+_STEMMER = Stemmer.Stemmer("english", 0)
+
+
+def fold(text: str) -> str:
+    """Lower case, without accents or typographic marks."""
+    if text.isascii():
+        return text.lower()
+    return _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold().translate(_PLAIN)))
+
+
+def split(text: str) -> list[str]:
+    """The folded words and numerals of a text."""
+    return _WORD.findall(fold(text))
+
+
+def is_numeral(word: str) -> bool:
+    return word[0].isdecimal() or word[0] in "-."
+
+
+def bare_numeral(word: str) -> str:
+    """A numeral without its thousands separators and the ending of `21st` or `1990s`."""
+    return _SUFFIX.sub("", word).replace(",", "")
+
+
+@lru_cache(maxsize=1 << 17)
+def stem(word: str) -> str:
+    return _IRREGULAR.get(word) or _STEMMER.stemWord(word)
+
+
+@lru_cache(maxsize=1 << 17)
+def key(word: str) -> str:
+    """What the spellings of a word share: `Third`, `3rd` and `03` all give `3`."""
+    if is_numeral(word):
+        digits = bare_numeral(word).lstrip("-0")
+        digits = digits.rstrip("0").rstrip(".") if "." in digits else digits
+        return (digits or "0") + ("s" if word.endswith("s") else "")
+    if word in NUMBER_WORDS:
+        return str(NUMBER_WORDS[word])
+    if word in MONTHS:
+        return f"month {MONTHS[word]}"
+    return stem(word)

@@ -1,0 +1,1 @@
+"""Actor-learner reinforcement learning for structured prediction."""

@@ -1,0 +1,1 @@
+"""Table question answering: training, models and their commands."""
