@@ -1,22 +1,18 @@
 """An actor: turns requests into experience. It keeps no state that a restart would lose."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
+from rlsys.actors.beam import beam_search
+from rlsys.actors.candidates import Policy, decode
 from rlsys.actors.enumeration import enumerate_rewarded
 from rlsys.actors.visit import Budget, Visit, visit
-from rlsys.envs.arrays import Floats
 from rlsys.envs.tables.contexts import CONTEXT_COUNT
 from rlsys.envs.tables.datasets import Example
-from rlsys.envs.tables.experience import Experience, Findings, Record, Trajectories
-from rlsys.envs.tables.features import QuestionBatch, collate
-
-
-class Policy(Protocol):
-    def score_actions(self, questions: QuestionBatch) -> Floats:
-        """[action, context] scores of the batch's actions; see `envs.tables.contexts`."""
+from rlsys.envs.tables.experience import Candidates, Experience, Findings, Record, Trajectories
+from rlsys.envs.tables.features import collate
 
 
 class Assignment(NamedTuple):
@@ -41,6 +37,9 @@ class Actor:
             for problem, target in examples
         ]
 
+    def decode(self, questions: Sequence[int], width: int) -> list[Candidates]:
+        return decode(self._policy, [self._examples[q].problem for q in questions], width)
+
     def collect(self, assignment: Assignment, version: int) -> tuple[Experience, list[Findings]]:
         """Visit each question under the policy, whose weights have the given version."""
         examples = [self._examples[question] for question in assignment.questions]
@@ -57,6 +56,15 @@ class Actor:
         ]
         experience = Experience(batch, _join(visits, starts, assignment.budget), version)
         return experience, [Findings(made.rewarded.copy(), made.tried) for made in visits]
+
+
+def warm_up(example: Example) -> None:
+    """Compile, or load, every kernel that an actor runs."""
+    problem, target = example
+    scores = np.zeros((len(problem.world.actions), CONTEXT_COUNT), np.float32)
+    record = Record(*enumerate_rewarded(problem.world, target, 1, 1), np.empty(0, np.int64))
+    visit(problem.world, target, scores.ravel(), record, Budget(1, 1, 1), 0)
+    problem.program(beam_search(problem.world, scores, 1).programs[0].tolist()).run()
 
 
 def _join(visits: list[Visit], score_starts: list[int], budget: Budget) -> Trajectories:

@@ -64,7 +64,7 @@ def everything_but(keys: set[int]) -> Scope:
 
 @subroutine
 def no_keys() -> set[int]:
-    keys = {np.int64(0)}  # Numba takes a set's type from its first member.
+    keys = {int(np.int64(0))}  # Numba takes a set's type from its first member.
     keys.clear()
     return keys
 
@@ -84,11 +84,11 @@ def search(tree: Tree, space: Space, scope: Scope, count: int, width: int, sampl
     of rate p, so the programs are drawn without replacement from the policy within the scope.
     """
     actions = space.world.actions
-    found, found_count = np.empty(count, np.int32), 0
+    found, found_count = np.empty(count, np.int64), 0
     expanded = np.full(MAX_LENGTH, 0, np.int32)
     arrivals = np.empty(len(actions), np.float64)
     program = np.empty(MAX_LENGTH, np.int32)
-    queue = [(0.0, np.int64(NONE))]
+    queue = [(0.0, NONE)]
     while queue and found_count < count:
         now, via = heapq.heappop(queue)
         decision = ROOT
@@ -124,7 +124,7 @@ def search(tree: Tree, space: Space, scope: Scope, count: int, width: int, sampl
             if allowed:
                 # A prefix arrives with its first program, and waits are memoryless.
                 arrival = arrivals[edge - first]
-                heapq.heappush(queue, (now + (arrival - earliest) if sample else arrival, np.int64(edge)))
+                heapq.heappush(queue, (now + (arrival - earliest) if sample else arrival, edge))
     return found[:found_count]
 
 
@@ -134,7 +134,9 @@ def beam_search(world: World, scores: Floats, width: int) -> Beam:
 
 
 @kernel
-def _beam_search(world: World, no_target: Target, scores: Floats, width: int) -> tuple[Ints, Floats]:
+def _beam_search(
+    world: World, no_target: Target, scores: Floats, width: int
+) -> tuple[Ints, Floats]:
     tree, space = plant(world, no_target, scores, decisions_needed(width))
     edges = search(tree, space, everything_but(no_keys()), width, width, False)
     programs = np.empty((len(edges), MAX_LENGTH), np.int32)

@@ -43,9 +43,9 @@ def was_enumerated(prefix: Ints, frontier: Ints) -> bool:
     return False
 
 
-@leaf
-def is_exhausted(frontier: Ints) -> bool:
-    return frontier[-1] != NONE
+@kernel
+def has_untried(frontier: Ints) -> bool:
+    return frontier[-1] == NONE
 
 
 @leaf
@@ -70,7 +70,9 @@ def enumerate_rewarded(world: World, target: Target, budget: int, limit: int) ->
         that was not tried, or a sequence longer than any prefix if none is left.
     """
     action_count = len(world.actions)
-    space = open_space(world, target, budget + 1, min(1 + budget * action_count, 8 * budget + action_count + 1))
+    space = open_space(
+        world, target, budget + 1, min(1 + budget * action_count, 8 * budget + action_count + 1)
+    )
     _disable_hopeless_outputs(space)
     prefixes = np.empty((budget + 1, MAX_LENGTH), np.int32)
     row_sets = np.empty(budget + 1, np.int32)

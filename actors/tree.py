@@ -44,7 +44,7 @@ def plant(world: World, target: Target, scores: Floats, max_decisions: int) -> t
     space = open_space(world, target, max_decisions, 1 + max_edges)
     tree = Tree(
         scores,
-        np.empty((max_decisions, 5), np.int32),
+        np.empty((max_decisions, 5), np.int64),
         np.empty((max_decisions, MAX_LENGTH), np.int32),
         np.empty((max_edges, 3), np.int32),
         np.empty(max_edges, np.int64),
@@ -66,7 +66,11 @@ def expand(tree: Tree, space: Space, via: int) -> int:
     depth, row_set, key, log_prob = 0, ALL_ROWS, 0, 0.0
     if via != NONE:
         parent, action = tree.edges[via, PARENT], tree.edges[via, ACTION]
-        depth, key, log_prob = tree.decisions[parent, DEPTH] + 1, tree.keys[via], tree.log_probs[via]
+        depth, key, log_prob = (
+            tree.decisions[parent, DEPTH] + 1,
+            tree.keys[via],
+            tree.log_probs[via],
+        )
         row_set = space.results[space.entries[tree.decisions[parent, ROW_SET]], action]
         write_program(tree, via, tree.prefixes[decision])
         tree.edges[via, CHILD] = decision

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsys.actors.beam import Scope, decisions_needed, everything_but, no_keys, search
-from rlsys.actors.enumeration import is_exhausted, length_of, was_enumerated
+from rlsys.actors.enumeration import has_untried, length_of, was_enumerated
 from rlsys.actors.tree import (
     ACTION,
     END_EDGE,
@@ -61,7 +61,9 @@ def _add_prefixes(program: Ints, keys: set[int]) -> None:
 
 
 @subroutine
-def _note_if_new(tree: Tree, space: Space, edges: Ints, untried: Scope, memory: set[int], new: list[int]) -> None:
+def _note_if_new(
+    tree: Tree, space: Space, edges: Ints, untried: Scope, memory: set[int], new: list[int]
+) -> None:
     program = np.empty(MAX_LENGTH, np.int32)
     for index in range(len(edges)):
         edge = edges[index]
@@ -69,13 +71,15 @@ def _note_if_new(tree: Tree, space: Space, edges: Ints, untried: Scope, memory: 
         prefix = program[: length_of(program) - 1]
         if tree.keys[edge] not in untried.keys and not was_enumerated(prefix, untried.frontier):
             untried.keys.add(tree.keys[edge])
-            new.append(np.int64(edge))
+            new.append(edge)
             if _is_rewarded(tree, space, edge):
                 _add_prefixes(program, memory)
 
 
 @kernel
-def visit(world: World, target: Target, scores: Floats, record: Record, budget: Budget, seed: int) -> Visit:
+def visit(
+    world: World, target: Target, scores: Floats, record: Record, budget: Budget, seed: int
+) -> Visit:
     """Search under the policy's flattened scores.
 
     The most probable programs of the memory are replayed. Each sample is an independent draw
@@ -86,15 +90,17 @@ def visit(world: World, target: Target, scores: Floats, record: Record, budget: 
     explore_width = 4 * budget.explored + len(record.tried)
     replay_width, sample_width = 2 * budget.replayed, budget.replayed + 1
     capacity = 2 * decisions_needed(explore_width) + decisions_needed(replay_width)
-    tree, space = plant(world, target, scores, capacity + budget.sampled * decisions_needed(sample_width))
+    tree, space = plant(
+        world, target, scores, capacity + budget.sampled * decisions_needed(sample_width)
+    )
 
     memory, untried = no_keys(), Scope(no_keys(), False, record.frontier)
     for index in range(len(record.rewarded)):
         _add_prefixes(record.rewarded[index], memory)
     for key in record.tried:
         untried.keys.add(key)
-    new = [np.int64(edge) for edge in range(0)]
-    if not is_exhausted(record.frontier):
+    new = list(range(0))
+    if has_untried(record.frontier):
         for sample in (False, True):
             edges = search(tree, space, untried, budget.explored, explore_width, sample)
             _note_if_new(tree, space, edges, untried, memory, new)

@@ -1,10 +1,15 @@
-"""Moving batches of arrays to a device."""
+"""Devices, seeds, and flat dictionaries of tensors."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 
 from rlsys.envs.errors import RlsysError
+
+Tensors = dict[str, torch.Tensor]
+CPU = torch.device("cpu")
 
 
 def pick_device(name: str) -> torch.device:
@@ -19,9 +24,29 @@ def pick_device(name: str) -> torch.device:
 def to_tensors(arrays: tuple[Any, ...], device: torch.device) -> Any:
     """A named tuple of arrays as the same named tuple of tensors."""
     return type(arrays)(
-        *(
-            # Arrays from Ray's object store are read-only, which torch cannot wrap.
-            torch.from_numpy(array if array.flags.writeable else array.copy()).to(device, non_blocking=True)
-            for array in arrays
-        )
+        *(torch.from_numpy(array).to(device, non_blocking=True) for array in arrays)
     )
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
+    """Seed torch's generator for a device, and give the caller's own sequence back afterwards."""
+    generator = torch.default_generator
+    if device.type == "cuda":
+        generator = torch.cuda.default_generators[device.index or 0]
+    state = generator.get_state()
+    generator.manual_seed(seed)
+    try:
+        yield
+    finally:
+        generator.set_state(state)
+
+
+def prefixed(prefix: str, tensors: Tensors) -> Tensors:
+    return {f"{prefix}/{name}": tensor for name, tensor in tensors.items()}
+
+
+def section(prefix: str, tensors: Tensors) -> Tensors:
+    """The inverse of `prefixed`."""
+    start = f"{prefix}/"
+    return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}

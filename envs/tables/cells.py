@@ -15,7 +15,11 @@ _NUMBER = re.compile(
 )
 _SPACED_THOUSANDS = re.compile(r"(?<![\d.,:])(?<!\d[ '])\d{1,3}(?:[ ']\d{3})+(?![\d:])")
 _BRACKETED_AMOUNT = re.compile(r"[$€£¥]? ?\(([$€£¥]?[\d.,]+%?)\)")
-_DECIMAL_COMMA = re.compile(r"\D{0,4}\d+(?:[. ]\d{3})*,(?:\d\d?|\d{4,})\D{0,4}|\D{0,4}(?:0|\d+(?:\.\d{3})+),\d+\D{0,4}|\D{0,4}\d{1,3}(?:\.\d{3}){2,}\D{0,4}")
+# 1,5 and 1,2345; 0,125 and 1.000,125; 1.000.000. But 1,234 and 1.234 prove nothing.
+_DECIMAL_COMMA = re.compile(
+    r"\D{0,4}(?:\d+(?:[. ]\d{3})*,(?:\d\d?|\d{4,})|(?:0|\d+(?:\.\d{3})+),\d+"
+    r"|\d{1,3}(?:\.\d{3}){2,})\D{0,4}"
+)
 _DECIMAL_POINT = re.compile(r"\d\.(?:\d\d?|\d{4,})(?!\d)|\d,\d{3}[,.]\d")
 _SWAP_SEPARATORS = str.maketrans(",.", ".,")
 
@@ -65,7 +69,9 @@ def numeral_value(numeral: str) -> float:
 def uses_decimal_comma(texts: Iterable[str]) -> bool:
     """Whether some cell can only be read with a decimal comma, and none only with a point."""
     marked = [text for text in texts if "," in text or "." in text]
-    return any(map(_DECIMAL_COMMA.fullmatch, marked)) and not any(map(_DECIMAL_POINT.search, marked))
+    return any(map(_DECIMAL_COMMA.fullmatch, marked)) and not any(
+        map(_DECIMAL_POINT.search, marked)
+    )
 
 
 def read_numbers(text: str, decimal_comma: bool = False) -> tuple[float, float]:

@@ -21,6 +21,7 @@ _WTQ_SPLITS = {
     "dev": "random-split-1-dev",
     "test": "pristine-unseen-tables",
 }
+_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _ESCAPES = {"\\n": "\n", "\\p": "|", "\\\\": "\\"}
 
 
@@ -57,21 +58,31 @@ def read_split(folder: Path, split: Split) -> list[Question]:
     if tagged.is_file():
         canonical = {id_: _items(forms) for id_, forms in _records(tagged, "id", "targetCanon")}
     return [
-        Question(id_, _unescape(text), folder / table, gold_answer(_items(gold), canonical.get(id_)))
+        Question(
+            id_, _unescape(text), folder / table, gold_answer(_items(gold), canonical.get(id_))
+        )
         for id_, text, table, gold in _records(path, "id", "utterance", "context", "targetValue")
     ]
 
 
-def read_questions(path: Path, tables: Path) -> list[Question]:
-    """Questions to answer. Any answers in the file stay unread."""
-    records = _records(path, "id", "utterance", "context")
+def read_questions(path: Path, tables: Path | None = None) -> list[Question]:
+    """Questions to answer. Any answers in the file stay unread.
+
+    Their tables' paths start from `tables`, or else from the file's folder or its parent.
+    """
+    records = list(_records(path, "id", "utterance", "context"))
+    if tables is None:
+        beside = any((path.parent / table).exists() for _, _, table in records)
+        tables = path.parent if beside else path.absolute().parent.parent
     return [Question(id_, _unescape(text), tables / table) for id_, text, table in records]
 
 
 def _records(path: Path, *names: str) -> Iterator[list[str]]:
     """The named columns of a TSV file."""
     lines = enumerate(read_text(path, DataError).split("\n"), start=1)
-    rows = [(number, line.split("\t")) for number, line in lines if line.strip()]
+    rows = [
+        (number, list(map(_unquote, line.split("\t")))) for number, line in lines if line.strip()
+    ]
     header = [title.strip().lower() for title in rows[0][1]] if rows else []
     if missing := [name for name in names if name.lower() not in header]:
         raise DataError(
@@ -83,8 +94,15 @@ def _records(path: Path, *names: str) -> Iterator[list[str]]:
     places = [header.index(name.lower()) for name in names]
     for number, row in rows[1:]:
         if len(row) <= max(places) or any(map(str.strip, row[len(header) :])):
-            raise DataError(f"{path}:{number}: found {len(row)} fields; the header has {len(header)}")
+            raise DataError(
+                f"{path}:{number}: found {len(row)} fields; the header has {len(header)}"
+            )
         yield [row[place].strip() for place in places]
+
+
+def _unquote(field: str) -> str:
+    """Undo a spreadsheet's quoting. The data set has none, so a quote elsewhere is only text."""
+    return field[1:-1].replace('""', '"') if _QUOTED.fullmatch(field) else field
 
 
 def _unescape(text: str) -> str:

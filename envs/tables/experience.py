@@ -48,3 +48,16 @@ class Experience(NamedTuple):
     questions: QuestionBatch
     trajectories: Trajectories
     version: int
+
+
+class Candidates(NamedTuple):
+    """One question's beam, best first, with what the policy thought and what each step returned."""
+
+    programs: Ints  # [program, step] actions, -1 for padding
+    step_log_probs: Floats  # [program, step], 0 on padding
+    attention: Floats  # [program, step, word]
+    row_counts: Ints  # [program, step]
+    answers: list[tuple[str, ...]]
+
+    def best(self, count: int) -> "Candidates":
+        return Candidates(*(part[:count] for part in self))  # type: ignore[arg-type]

@@ -12,15 +12,19 @@ import numpy as np
 from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.jit import kernel
 from rlsys.envs.tables import words
-from rlsys.envs.tables.linking import Links, header_words
+from rlsys.envs.tables.linking import IN_CELL, Links, header_words
 from rlsys.envs.tables.literals import Kind
+from rlsys.envs.tables.operators import OPERATORS
 from rlsys.envs.tables.table import Table, View
 
 PADDING = 0
 COLUMN_WORDS = 5
 _STATISTICS = 9
-COLUMN_FEATURES = 2 * _STATISTICS + len(View) + 8
+COLUMN_FEATURES = 2 * _STATISTICS + len(View) + 9
 MENTION_FEATURES = len(Kind) + 10
+# A word's shapes are whether it is part of a quantity, and these endings, which stems lose.
+_ENDINGS = ("s", "er", "est", "ed", "ing")
+WORD_SHAPES = 1 + len(_ENDINGS)
 _SAMPLED_ROWS = 50
 
 
@@ -42,6 +46,21 @@ def word_code(word: str) -> int:
     return zlib.crc32(name.encode(errors="replace")) % (2**31 - 1) + 1
 
 
+@lru_cache(maxsize=1 << 16)
+def _word_flags(word: str) -> bytes:
+    endings = (word not in words.STOP_WORDS and word.endswith(ending) for ending in _ENDINGS)
+    return bytes([False, *endings, *(words.stem(word) in op.hints for op in OPERATORS)])
+
+
+def shapes_and_hints(question: list[str], links: Links) -> tuple[Flags, Flags]:
+    """[word, WORD_SHAPES], and [word, operator] whether the word speaks for the operator."""
+    flags = np.frombuffer(bytearray().join(map(_word_flags, question)), np.bool_).reshape(
+        len(question), -1
+    )
+    flags[:, 0] = links.quantities
+    return flags[:, :WORD_SHAPES], flags[:, WORD_SHAPES:]
+
+
 def column_features(table: Table) -> ColumnFeatures:
     width, height = len(table.columns), table.row_count
     codes = np.full((width, 2, COLUMN_WORDS), PADDING, np.int32)
@@ -51,7 +70,9 @@ def column_features(table: Table) -> ColumnFeatures:
         named = [word_code(word) for word in header_words(title)[:COLUMN_WORDS]]
         first = column * height
         sample = ids[starts[first] : starts[first + min(height, _SAMPLED_ROWS)]].tolist()
-        common = [code for code, _ in Counter(word_codes[i] for i in sample).most_common(COLUMN_WORDS)]
+        common = [
+            code for code, _ in Counter(word_codes[i] for i in sample).most_common(COLUMN_WORDS)
+        ]
         codes[column, 0, : len(named)] = named
         codes[column, 1, : len(common)] = common
 
@@ -74,9 +95,20 @@ def column_features(table: Table) -> ColumnFeatures:
         keys & (keys.cumsum() == 1),
         np.log1p(np.diff(starts[::height]) / height) / 2,
         np.full(width, min(math.log(height) / 4, 1.5)),
+        np.full(width, _direction_of_time(table, statistics)),
     ]
     numbers = np.concatenate([statistics[:width], typed, views, np.array(placement).T], axis=1)
     return ColumnFeatures(codes, numbers.astype(np.float32))
+
+
+def _direction_of_time(table: Table, statistics: Floats) -> float:
+    """From 1 if the first field of dates or years runs forward, to -1 if it runs backward."""
+    for (_, view), (_, _, rising, falling, _, _, yearlike, *_) in zip(
+        table.fields, statistics.tolist(), strict=True
+    ):
+        if (view is View.DATE or (view is View.NUMBER and yearlike > 0.8)) and rising + falling:
+            return (rising - falling) / (rising + falling)
+    return 0.0
 
 
 @kernel
@@ -113,7 +145,7 @@ def mention_features(table: Table, question: list[str], links: Links) -> Floats:
     counts = [int.from_bytes(m.literal.rows.tobytes()).bit_count() for m in links.mentions]
     found = [(m.start, m.end) for m, count in zip(links.mentions, counts, strict=True) if count]
     rivals = Counter(found)
-    named = links.relations[:, :, :2].any(axis=2).tolist() if links.mentions else []
+    named = links.relations[:, :, :IN_CELL].max(axis=2).tolist() if links.mentions else []
     for index, (literal, start, end, respelled) in enumerate(links.mentions):
         in_header = named[table.fields[literal.field].column]
         features[index, literal.kind] = 1
@@ -134,7 +166,8 @@ def mention_features(table: Table, question: list[str], links: Links) -> Floats:
 
 class QuestionFeatures(NamedTuple):
     words: Ints  # [word]
-    quantities: Flags  # [word]
+    shapes: Flags  # [word, WORD_SHAPES]
+    hints: Flags  # [word, operator]
     relations: Flags  # [column, word, relation]
     columns: ColumnFeatures
     fields: Ints  # [field, 2] column and index of the view
@@ -147,7 +180,8 @@ class QuestionBatch(NamedTuple):
     """Questions padded to one length and width, with their mentions and actions end to end."""
 
     words: Ints  # [question, word]
-    quantities: Flags  # [question, word]
+    shapes: Flags  # [question, word, WORD_SHAPES]
+    hints: Flags  # [question, word, operator]
     relations: Flags  # [question, column, word, relation]
     has_column: Flags  # [question, column]
     column_words: Ints  # [question, column, 2, COLUMN_WORDS]
@@ -163,7 +197,8 @@ def collate(questions: Sequence[QuestionFeatures]) -> QuestionBatch:
     width = max(question.relations.shape[0] for question in questions)
     length = max(len(question.words) for question in questions)
     codes = np.full((count, length), PADDING, np.int32)
-    quantities = np.zeros((count, length), np.bool_)
+    shapes = np.zeros((count, length, WORD_SHAPES), np.bool_)
+    hinted = np.zeros((count, length, len(OPERATORS)), np.bool_)
     relations = np.zeros((count, width, length, questions[0].relations.shape[2]), np.bool_)
     has_column = np.zeros((count, width), np.bool_)
     column_words = np.full((count, width, 2, COLUMN_WORDS), PADDING, np.int32)
@@ -171,7 +206,8 @@ def collate(questions: Sequence[QuestionFeatures]) -> QuestionBatch:
     for index, question in enumerate(questions):
         columns, size = question.relations.shape[:2]
         codes[index, :size] = question.words
-        quantities[index, :size] = question.quantities
+        shapes[index, :size] = question.shapes
+        hinted[index, :size] = question.hints
         relations[index, :columns, :size] = question.relations
         has_column[index, :columns] = True
         column_words[index, :columns], column_numbers[index, :columns] = question.columns
@@ -186,7 +222,8 @@ def collate(questions: Sequence[QuestionFeatures]) -> QuestionBatch:
     actions[:, 2] += np.where(actions[:, 2] >= 0, mention_starts[owner], 0)
     return QuestionBatch(
         codes,
-        quantities,
+        shapes,
+        hinted,
         relations,
         has_column,
         column_words,

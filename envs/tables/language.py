@@ -59,6 +59,7 @@ class Operator:
         row_counts: How many rows it accepts.
         views: The views that its field may have; none if it takes no field.
         cues: Stems of which a question must hold one for the operator to be offered, if any.
+        hints: Stems that speak for the operator. A network sees them, and learns their worth.
     """
 
     name: str
@@ -69,6 +70,7 @@ class Operator:
     row_counts: range
     views: View
     cues: frozenset[str]
+    hints: frozenset[str]
 
     @property
     def takes_literal(self) -> bool:
@@ -90,7 +92,7 @@ class Language:
         self.operators: list[Operator] = []
 
     def operator(
-        self, role: Role, english: str, *, cues: str = ""
+        self, role: Role, english: str, *, cues: str = "", hints: str = ""
     ) -> Callable[[Callable[..., Any]], Operator]:
         """Declare the decorated function as an operator."""
 
@@ -107,13 +109,14 @@ class Language:
                     row_counts=get_args(types["rows"])[1],
                     views=get_args(types["values"])[1] if "values" in types else any_view,
                     cues=_stems(cues),
+                    hints=_stems(hints),
                 )
             )
             return self.operators[-1]
 
         return declare
 
-    def union(self, operator: Operator, english: str, *, cues: str) -> None:
+    def union(self, operator: Operator, english: str, *, cues: str, hints: str) -> None:
         """Declare `or_<operator>`, which adds the rows that `operator` picks from the table."""
         self.operators.append(
             replace(
@@ -123,6 +126,7 @@ class Language:
                 english=english,
                 row_counts=get_args(Rows)[1],
                 cues=_stems(cues),
+                hints=_stems(hints),
             )
         )
 

@@ -93,14 +93,16 @@ class Linker:
                     relations[column, position, relation] = True
 
         quantities = list(_find_quantities(question))
-        named = relations[:, :, IN_HEADER].any(axis=1).tolist()
+        named: list[bool] = relations[:, :, IN_HEADER].max(axis=1).tolist()
         valued = list(self._quantity_mentions(quantities, named))
         # A number that is matched as a value need not be matched as a word too.
         taken = {self._identity(mention) for mention in valued}
         spelled = [m for m in self._text_mentions(question) if self._identity(m) not in taken]
         mentions = spelled + valued
         if len(mentions) > MAX_MENTIONS:
-            mentions.sort(key=lambda m: (m.start - m.end, not named[self._identity(m)[0]], m.literal.kind))
+            mentions.sort(
+                key=lambda m: (m.start - m.end, not named[self._identity(m)[0]], m.literal.kind)
+            )
             del mentions[MAX_MENTIONS:]
 
         for literal, start, end, _ in mentions:
@@ -146,7 +148,9 @@ class Linker:
             if whole[column, start] == end - start:
                 cell = text_literal(self.table, column, phrase, whole=True)
                 yield Mention(cell, start, end, respelled)
-                if cell.rows.tobytes() == part.rows.tobytes() or words.STOP_WORDS.issuperset(phrase):
+                if cell.rows.tobytes() == part.rows.tobytes() or words.STOP_WORDS.issuperset(
+                    phrase
+                ):
                     continue
             yield Mention(part, start, end, respelled)
 
@@ -166,7 +170,9 @@ class Linker:
                 best, best_closeness = candidate, closeness
         return best
 
-    def _quantity_mentions(self, quantities: list[_Quantity], named: list[bool]) -> Iterator[Mention]:
+    def _quantity_mentions(
+        self, quantities: list[_Quantity], named: list[bool]
+    ) -> Iterator[Mention]:
         """Each quantity, in the fields whose range it touches or whose column is named."""
         if not quantities:
             return
@@ -235,7 +241,11 @@ def _date_around(question: list[str], position: int) -> _Quantity:
 
     def integer(index: int, low: int, high: int) -> int:
         digits = words.key(question[index]) if 0 <= index < len(question) else ""
-        return int(digits) if digits.isdecimal() and len(digits) < 5 and low <= int(digits) <= high else 0
+        return (
+            int(digits)
+            if digits.isdecimal() and len(digits) < 5 and low <= int(digits) <= high
+            else 0
+        )
 
     def skip_of(index: int, direction: int) -> int:
         return index + direction if question[index : index + 1] == ["of"] else index

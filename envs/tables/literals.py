@@ -46,7 +46,9 @@ def text_literal(table: Table, column: int, phrase: list[str], *, whole: bool) -
     return Literal(Kind.CELL if whole else Kind.WORDS, " ".join(phrase), column, rows)
 
 
-def quantity_literal(table: Table, field: int, value: float | tuple[float, float] | Date) -> Literal:
+def quantity_literal(
+    table: Table, field: int, value: float | tuple[float, float] | Date
+) -> Literal:
     if isinstance(value, Date):
         slack = 0 if value.day else 99 if value.month else 9999
         period = math.inf if value.year else 10_000.0

@@ -30,6 +30,11 @@ class Problem:
     world: World
     features: QuestionFeatures
 
+    @property
+    def size(self) -> int:
+        """What it adds to the padding of a batch."""
+        return len(self.words) + len(self.table.columns)
+
     def program(self, actions: Sequence[int]) -> Program:
         """The program that a sequence of actions spells; padding is ignored."""
         parts = self.world.actions[[action for action in actions if action != NONE]].tolist()
@@ -44,6 +49,12 @@ class Problem:
                 for part in parts
             ),
         )
+
+
+def batches_by_size(problems: Sequence[Problem], batch_size: int) -> list[list[int]]:
+    """Indices of the problems, in batches that need little padding."""
+    order = sorted(range(len(problems)), key=lambda index: problems[index].size)
+    return [order[start : start + batch_size] for start in range(0, len(order), batch_size)]
 
 
 class ProblemMaker:
@@ -87,9 +98,11 @@ class ProblemMaker:
         )
         literals = [mention.literal for mention in links.mentions]
         spans = [(literal.field, start, end - 1) for literal, start, end, _ in links.mentions]
+        shapes, hints = features.shapes_and_hints(question_words, links)
         seen = QuestionFeatures(
             words=np.array([features.word_code(word) for word in question_words], np.int32),
-            quantities=links.quantities,
+            shapes=shapes,
+            hints=hints,
             relations=links.relations,
             columns=self._columns,
             fields=self._fields,

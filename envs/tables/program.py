@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlsys.envs.arrays import Ints
+from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.errors import ProgramError
+from rlsys.envs.jit import kernel
 from rlsys.envs.tables.literals import Kind, Literal
 from rlsys.envs.tables.operators import OPERATORS
-from rlsys.envs.tables.rowsets import RowSet
+from rlsys.envs.tables.rowsets import RowSet, unpack
 from rlsys.envs.tables.space import NONE, World, trace
 from rlsys.envs.tables.table import Table, View
 
@@ -115,7 +116,9 @@ def members(rows: RowSet) -> Ints:
     return np.unpackbits(rows.view(np.uint8), bitorder="little").nonzero()[0]
 
 
-def render_answer(table: Table, operator: int, field: int, rows: RowSet, value: float) -> tuple[str, ...]:
+def render_answer(
+    table: Table, operator: int, field: int, rows: RowSet, value: float
+) -> tuple[str, ...]:
     """The text of an output's result: its `value`, or else its field's cells in `rows`."""
     if OPERATORS[operator].gives_number:
         if value != round(value) and field != NONE:
@@ -123,13 +126,26 @@ def render_answer(table: Table, operator: int, field: int, rows: RowSet, value: 
             scale = max(abs(value), np.nanmax(np.abs(table.values[field])))
             value = round(value, _SIGNIFICANT_DIGITS - 1 - math.floor(math.log10(scale)))
         return (format_number(value),)
-    chosen, cells = members(rows), table.columns[field]
-    first_rows = dict(zip(table.values[field, chosen[::-1]].tolist(), chosen[::-1].tolist(), strict=True))
-    return tuple(cells[row].strip() for row in sorted(first_rows.values()))
+    cells = table.columns[field]
+    return tuple([cells[row].strip() for row in _first_of_each(table.values[field], rows).tolist()])
+
+
+@kernel
+def _first_of_each(texts: Floats, rows: RowSet) -> Ints:
+    """The first of these rows to hold each distinct text."""
+    chosen, seen, count = np.empty(len(texts), np.int32), np.full(len(texts), False), 0
+    for row in chosen[: unpack(rows, chosen)]:
+        if not seen[int(texts[row])]:
+            seen[int(texts[row])] = True
+            chosen[count] = row
+            count += 1
+    return chosen[:count]
 
 
 def format_number(value: float) -> str:
-    return np.format_float_positional(value + 0.0, trim="-")
+    if value.is_integer() and abs(value) < 2**53:
+        return str(int(value))
+    return np.format_float_positional(value, trim="-")
 
 
 def _quote(text: str) -> str:
@@ -141,7 +157,8 @@ def _print_literal(literal: Literal) -> str:
         case Kind.WORDS:
             return f"words({_describe_literal(literal)})"
         case Kind.RANGE:
-            return f"between({format_number(literal.bounds.low)}, {format_number(literal.bounds.high)})"
+            low, high, _ = literal.bounds
+            return f"between({format_number(low)}, {format_number(high)})"
         case Kind.DATE:
             return f'date("{literal.value}")'
     return _describe_literal(literal)

@@ -32,7 +32,9 @@ def read_table(path: Path | str) -> Table:
     if _is_wtq_table(path):
         reader = csv.reader(io.StringIO(text), escapechar="\\", doublequote=False, strict=True)
     else:
-        reader = csv.reader(io.StringIO(text), delimiter=_delimiter(text), strict=True)
+        reader = csv.reader(
+            io.StringIO(text), delimiter=_delimiter(text), skipinitialspace=True, strict=True
+        )
     try:
         lines = [(reader.line_num, row) for row in reader if any(map(str.strip, row))]
     except csv.Error as fault:

@@ -104,6 +104,12 @@ def _distinct(values: Iterable[Value]) -> tuple[Value, ...]:
     return tuple(first.values())
 
 
+def answer_key(items: Iterable[str]) -> frozenset[object]:
+    """What answers that count as the same have in common."""
+    values = map(read_value, items)
+    return frozenset(value.text if value.meaning is None else value.meaning for value in values)
+
+
 def gold_answer(items: Sequence[str], canonical: Sequence[str] | None = None) -> tuple[Value, ...]:
     canonical = canonical or [canonical_form(item) for item in items]
     return _distinct(map(read_value, items, canonical))

@@ -103,7 +103,9 @@ def open_space(world: World, target: Target, max_states: int, max_sets: int) -> 
 
 
 @leaf
-def _store(rows: RowSet, sets: RowSet, sizes: Ints, slots: Ints, entries: Ints, counts: Ints) -> int:
+def _store(
+    rows: RowSet, sets: RowSet, sizes: Ints, slots: Ints, entries: Ints, counts: Ints
+) -> int:
     index = rowsets.intern(rows, sets, counts[0], slots)
     if index == counts[0]:
         sizes[index], entries[index] = rowsets.size(rows), NONE
@@ -112,14 +114,16 @@ def _store(rows: RowSet, sets: RowSet, sizes: Ints, slots: Ints, entries: Ints, 
 
 
 @leaf
-def _execute(world: World, action: int, before: RowSet, rows: Ints, scratch: Ints, out: RowSet) -> float:
+def _execute(
+    world: World, action: int, before: RowSet, rows: Ints, scratch: Ints, out: RowSet
+) -> float:
     """Run an action on a row set, given also as a list. NaN means that it has no result."""
     operator, literal = world.actions[action, OPERATOR], world.actions[action, LITERAL]
     if not _ROW_COUNTS[operator, 0] <= len(rows) < _ROW_COUNTS[operator, 1]:
         return math.nan
     joins = ROLES[operator] == UNION
     for word in range(len(out)):
-        out[word] = before[word] if joins else 0
+        out[word] = before[word] if joins else np.uint64(0)
     value = run_operator(
         operator,
         scratch[1] if joins else rows,
@@ -187,7 +191,10 @@ def run_role(space: Space, row_set: int, role: int) -> int:
             space.results[entry, action] = 1
             space.rewarded[entry, action] = abs(value - space.target.number) < _TOLERANCE
         else:
-            cells, column = scratch[2][: rowsets.unpack(out, scratch[2])], world.actions[action, COLUMN]
+            cells, column = (
+                scratch[2][: rowsets.unpack(out, scratch[2])],
+                world.actions[action, COLUMN],
+            )
             space.results[entry, action] = distinct_texts(cells, world.values[column], scratch[3])
             space.rewarded[entry, action] = _covers_target(
                 cells, space.items[column], space.target.item_count, scratch[3]

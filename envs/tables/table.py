@@ -49,7 +49,7 @@ class CellWords(NamedTuple):
 
 
 class Table:
-    """A header and rows of text. A last row that starts with "total" is not data, and is left out.
+    """A header and rows of text. A last row of totals is not data, and is left out.
 
     Attributes:
         names: The header, made unique and non-empty so that programs can name each column.
@@ -115,7 +115,11 @@ def _read_text(cell: str) -> _Text:
 
 def _is_total(row: Sequence[str]) -> bool:
     first = next((cell for cell in row if any(map(str.isalnum, cell))), "")
-    return _TOTAL.match(first) is not None
+    if not (total := _TOTAL.match(first)):
+        return False
+    # "Total votes" is told from the film "Total Recall" by the gaps or merged cells in its row.
+    goes_on = first[total.end() :].lstrip()[:1].isalpha()
+    return not goes_on or not all(map(str.strip, row)) or row.count(first) > 1
 
 
 def _unique_names(header: Sequence[str]) -> tuple[str, ...]:

@@ -6,12 +6,11 @@ from functools import lru_cache
 
 import Stemmer
 
+_MONTH_NAMES = """january february march april may june july august september october november
+    december""".split()
 MONTHS = {
     spelling: number
-    for number, name in enumerate(
-        "january february march april may june july august september october november december".split(),
-        start=1,
-    )
+    for number, name in enumerate(_MONTH_NAMES, start=1)
     for spelling in (name, name[:3])
 } | {"sept": 9}
 

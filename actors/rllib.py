@@ -1,0 +1,63 @@
+"""An actor as an RLlib EnvRunner."""
+
+import gc
+import pickle
+import traceback
+from typing import Any
+
+import gymnasium
+import ray
+import torch
+from ray.rllib.core import DEFAULT_MODULE_ID
+from ray.rllib.env import INPUT_ENV_SPACES
+from ray.rllib.env.env_runner import EnvRunner
+from ray.rllib.utils.checkpoints import Checkpointable
+
+from rlsys.actors.actor import Actor
+
+# Each question has actions of its own, so there are no fixed spaces to give RLlib.
+NO_SPACES = (gymnasium.spaces.Dict({}), gymnasium.spaces.Dict({}))
+
+
+class SearchRunner(EnvRunner, Checkpointable):
+    """Runs jobs on an `Actor`. Weights come with each job, so a runner has no state to save."""
+
+    def __init__(self, *, config: Any, **kwargs: Any) -> None:
+        super().__init__(config=config, **kwargs)
+        self.module = config.get_default_rl_module_spec().build()
+        self._actor: Actor | None = None
+
+    def sample(self, *, job: bytes, examples: list[Any], weights: Any) -> bytes:
+        """Run a pickled function of an actor, and pickle `(result, None)` or `(None, traceback)`.
+
+        Plain pickles are quicker than Ray's for many small arrays, and keep them writable, as
+        the compiled kernels expect. An exception raised here would reach the driver without
+        its cause.
+
+        Args:
+            examples: One reference to the pickled examples, fetched on first use.
+            weights: The policy's parameters as one vector.
+        """
+        try:
+            if self._actor is None:
+                self._actor = Actor(pickle.loads(ray.get(examples[0])), self.module.policy)
+                gc.freeze()
+            torch.nn.utils.vector_to_parameters(torch.tensor(weights), self.module.parameters())
+            return pickle.dumps((pickle.loads(job)(self._actor), None))
+        except Exception:
+            return pickle.dumps((None, traceback.format_exc()))
+
+    def get_spaces(self) -> dict[str, tuple[Any, Any]]:
+        return {INPUT_ENV_SPACES: NO_SPACES, DEFAULT_MODULE_ID: NO_SPACES}
+
+    def assert_healthy(self) -> None:
+        assert self.module is not None
+
+    def get_state(self, components: Any = None, **_: Any) -> dict[str, Any]:
+        return {}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """Ignore the weights that RLlib broadcasts: it drops them for a runner that is busy."""
+
+    def get_ctor_args_and_kwargs(self) -> tuple[tuple[()], dict[str, Any]]:
+        return (), {"config": self.config}

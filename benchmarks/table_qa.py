@@ -1,0 +1,181 @@
+"""Times table QA on WikiTableQuestions: `python benchmarks/table_qa.py DATA [PART ...]`.
+
+Run it alone on the machine. CPU figures are of one thread, with Numba's cache warm.
+"""
+
+import argparse
+import gc
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+import psutil
+import torch
+
+from rlsys.actors.actor import warm_up
+from rlsys.envs.tables.datasets import EXAMPLE_SET, read_split
+from rlsys.envs.tables.table import Table
+from rlsys.learners.tensors import CPU
+from rlsys.qa.corpus import Corpus
+from rlsys.qa.crew import LocalCrew
+from rlsys.qa.model import Model
+from rlsys.qa.settings import TrainSettings
+from rlsys.qa.trainer import Trainer, explore
+
+RLSYS = [sys.executable, "-m", "rlsys"]
+
+
+@contextmanager
+def cpu_seconds() -> Iterator[Callable[[], float]]:
+    start = time.process_time()
+    yield lambda: time.process_time() - start
+
+
+def watched(*arguments: object) -> tuple[str, float, float, float]:
+    """A command's output, wall and CPU seconds, and the peak GB of all its processes together."""
+    start, peak, cpu = time.monotonic(), 0, {}
+    with tempfile.TemporaryFile("w+") as output:
+        command = psutil.Popen([*RLSYS, *map(str, arguments)], stdout=output, stderr=subprocess.DEVNULL)
+        while command.poll() is None:
+            with suppress(psutil.Error):
+                family = [command, *command.children(recursive=True)]
+                peak = max(peak, sum(process.memory_info().rss for process in family))
+                cpu |= {process.pid: sum(process.cpu_times()[:2]) for process in family}
+            with suppress(psutil.TimeoutExpired):
+                command.wait(0.25)
+        if command.returncode:
+            raise SystemExit(f"rlsys {arguments} failed")
+        output.seek(0)
+        return output.read(), time.monotonic() - start, sum(cpu.values()), peak / 1e9
+
+
+def show_grades(data: Path, run: Path, split: str, *flags: str) -> None:
+    grades = json.loads(watched("qa", "evaluate", "--data", data, "--model", run, "--split", split, "--json", *flags)[0])
+    shares = ", ".join(f"{name} {value:.2%}" for name, value in grades.items() if isinstance(value, float))
+    print(f"  {' '.join([split, *flags])}: {shares}")
+
+
+def show_training(data: Path, run: Path, *flags: object) -> None:
+    if run.exists():
+        raise SystemExit(f"{run} exists, and would be resumed; remove it first")
+    _, wall, cpu, peak = watched("qa", "train", "--data", data, "--out", run, *flags)
+    print(f"qa train {' '.join(map(str, flags))}: {wall:.0f} s, {cpu:.0f} CPU s, {peak:.2f} GB")
+    show_grades(data, run, "dev", "--no-ranker")
+
+
+def core(data: Path, _: Path) -> None:
+    """Exploration, the actor and the learner, without Ray."""
+    settings = TrainSettings()
+    with cpu_seconds() as elapsed:
+        examples = Corpus.read(data, ["train"]).examples
+        reading = elapsed()
+        crew = LocalCrew(examples, settings, CPU)
+        memory = explore(crew, len(examples), settings.search)
+        print(
+            f"read and link: {reading:.1f} CPU s; with exploration: {elapsed():.1f} CPU s; "
+            f"{memory.solved().mean():.1%} of {len(examples)} questions have a rewarded program"
+        )
+
+    trainer = Trainer(settings, crew, examples, memory, range(len(examples)), max_lag=0)
+    learn, learning = crew.learn, []
+
+    def timed(job: Any) -> Any:
+        with cpu_seconds() as elapsed:
+            result = learn(job)
+            learning.append(elapsed())
+        return result
+
+    crew.learn = timed
+    with cpu_seconds() as elapsed:
+        trainer.run_epoch(lambda _: True)
+        questions, acting = trainer.step * settings.batch_size, elapsed() - sum(learning)
+    print(f"learner: {questions / sum(learning):.0f}, actor: {questions / acting:.0f} questions/CPU s")
+
+
+def environment(data: Path, _: Path) -> None:
+    """Random masked play through Gymnasium."""
+    env, random, steps = gymnasium.make("rlsys.envs:TableQA-v0", data=data, split="dev"), np.random.default_rng(0), 50_000
+    observation, _ = env.reset(seed=0)
+    with cpu_seconds() as elapsed:
+        for _ in range(steps):
+            offered = observation["action_mask"].nonzero()[0]
+            observation, _, ended, _, _ = env.step(offered[random.integers(len(offered))])
+            if ended:
+                observation, _ = env.reset()
+        print(f"Gymnasium: {steps / elapsed():.0f} steps/CPU s")
+
+
+def train(data: Path, out: Path) -> None:
+    """The default run, whose model the later parts use."""
+    show_training(data, out / "default")
+    show_grades(data, out / "default", "dev")
+    show_grades(data, out / "default", "test", "--no-ranker")
+    show_grades(data, out / "default", "test")
+
+
+def quick(data: Path, out: Path) -> None:
+    show_training(data, out / "quick", "--max-seconds", 45)
+
+
+def actors(data: Path, out: Path) -> None:
+    for count in range(3):
+        show_training(data, out / f"actors-{count}", "--actors", count, "--ranker.kind", "none")
+
+
+def predict(data: Path, out: Path) -> None:
+    """`qa predict` on the dev questions, less its time on one question, which is start-up."""
+    everything, first = data / "data" / "random-split-1-dev.tsv", out / "one-question.tsv"
+    lines = everything.read_text("utf-8").splitlines(keepends=True)
+    first.write_text("".join(lines[:2]), "utf-8")
+
+    def cost(questions: Path, *flags: str) -> float:
+        before = sum(psutil.Process().cpu_times()[2:4])
+        watched("qa", "predict", questions, "--tables", data, "--model", out / "default", *flags)
+        return sum(psutil.Process().cpu_times()[2:4]) - before
+
+    for flags in (["--no-ranker"], []):
+        start_up = cost(first, *flags)
+        rate = (len(lines) - 2) / (cost(everything, *flags) - start_up)
+        print(f"qa predict {' '.join(flags)}: {rate:.0f} questions/CPU s after {start_up:.1f} CPU s of start-up")
+
+
+def ask(_: Path, out: Path) -> None:
+    """One question from the shell, and through the Python API on tables of growing size."""
+    question = read_split(EXAMPLE_SET, "test")[0]
+    print(f"qa ask: {watched('qa', 'ask', question.table, question.text, '--model', out / 'default')[1]:.1f} s")
+    model, random = Model.load(out / "default"), np.random.default_rng(0)
+    model.ask(question.table, question.text)
+    for height in (50, 1_000, 10_000, 100_000):
+        numbers = random.integers(1000, size=(height, 8)).astype(str).tolist()
+        rows = [[f"order {index}", ("north", "south")[index % 2], *row] for index, row in enumerate(numbers)]
+        with cpu_seconds() as elapsed:
+            table = Table(["Order", "Region", "Revenue", *(f"Cost {n}" for n in range(7))], rows)
+            model.ask(table, "Which order has the highest revenue?")
+            first = elapsed()
+            model.ask(table, "What is the total revenue in the north?")
+            print(f"{height} rows by 10: first answer {first:.3f} CPU s, next {elapsed() - first:.3f}")
+
+
+PARTS = {part.__name__: part for part in (core, environment, train, quick, actors, predict, ask)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--out", type=Path, default=Path("runs/benchmark"))
+    options = parser.parse_args()
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    gc.set_threshold(100_000)
+    warm_up(Corpus.read(EXAMPLE_SET, ["dev"]).examples[0])
+    for name in options.parts or PARTS:
+        PARTS[name](options.data, options.out)
+        sys.stdout.flush()

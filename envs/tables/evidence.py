@@ -1,0 +1,159 @@
+"""What a ranker sees of a batch of beams. A token is one step of a program."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from rlsys.envs.arrays import Flags, Floats, Ints
+from rlsys.envs.tables import cells, words
+from rlsys.envs.tables.experience import Candidates
+from rlsys.envs.tables.features import QuestionBatch, collate
+from rlsys.envs.tables.linking import IN_CELL, RELATION_COUNT
+from rlsys.envs.tables.problem import Problem
+
+STEP_FEATURES = 14
+_ANSWER_FEATURES = 17
+RESULT_FEATURES = _ANSWER_FEATURES + 2 * (RELATION_COUNT + 3)
+
+
+class Evidence(NamedTuple):
+    """Beams padded to [question, program, step]. None of it depends on a gold answer."""
+
+    tokens: Ints  # The action's index in the `QuestionBatch`, -1 for padding.
+    log_probs: Floats  # Of each token under the policy, 0 on padding.
+    attention: Floats  # [question, program, step, word]
+    question_match: Flags  # The token's column or literal occurs in the question.
+    agreement: Floats  # Programs of the beam with this token at this step.
+    steps: Floats  # [question, program, step, STEP_FEATURES] sizes of what each step returned
+    results: Floats  # [question, program, RESULT_FEATURES] the answer, and the words left over
+    explained: Flags  # [question, program, word]
+    present: Flags  # [question, program]
+
+
+def gather_evidence(
+    problems: Sequence[Problem], beams: Sequence[Candidates]
+) -> tuple[QuestionBatch, Evidence]:
+    batch = collate([problem.features for problem in problems])
+    shape = (len(beams), max(len(beam.programs) for beam in beams), beams[0].programs.shape[1])
+    tokens = np.full(shape, -1)
+    log_probs, row_counts = np.zeros((2, *shape), np.float32)
+    attention = np.zeros((*shape, batch.words.shape[1]), np.float32)
+    answers = np.zeros((*shape[:2], _ANSWER_FEATURES), np.float32)
+    content = np.zeros(batch.words.shape, np.bool_)
+    first_action = 0
+    for index, (problem, beam) in enumerate(zip(problems, beams, strict=True)):
+        count, length = len(beam.programs), len(problem.words)
+        tokens[index, :count] = np.where(beam.programs >= 0, beam.programs + first_action, -1)
+        first_action += len(problem.world.actions)
+        log_probs[index, :count], row_counts[index, :count] = beam.step_log_probs, beam.row_counts
+        attention[index, :count, :, :length] = beam.attention
+        asked = set(map(words.key, problem.words))
+        answers[index, :count] = [
+            _describe(a, asked, problem.table.row_count) for a in beam.answers
+        ]
+        content[index, :length] = [word not in words.STOP_WORDS for word in problem.words]
+
+    taken = tokens >= 0
+    in_literal, in_header, hinted = (
+        links[tokens] & taken[..., None] for links in _word_links(batch)
+    )
+    explained = (in_literal | in_header | hinted).any(axis=2)
+    question_match = (in_literal | in_header).any(axis=3)
+    heights = np.array([problem.table.row_count for problem in problems])[:, None, None]
+    sizes = [
+        row_counts == 0,
+        row_counts == 1,
+        row_counts == 2,
+        np.log1p(row_counts) / 3,
+        row_counts / heights,
+    ]
+    before = np.dstack([np.broadcast_to(heights, (*shape[:2], 1)), row_counts[:, :, :-1]])
+    sizes += [before == 1, before == 2, row_counts == before]
+    steps = np.stack(
+        [*sizes, question_match, hinted.any(axis=3), *_column_reuse(batch, tokens)],
+        axis=-1,
+        dtype=np.float32,
+    )
+
+    kinds = np.dstack(
+        [batch.relations.any(axis=1), batch.shapes[..., 0], batch.hints.any(axis=2), content]
+    )
+    left_over = (~explained).astype(np.float32) @ kinds.astype(np.float32)
+    results = np.concatenate([answers, np.minimum(left_over, 1), np.log1p(left_over)], axis=-1)
+    agreement = (tokens[:, :, None] == tokens[:, None]).sum(axis=2, dtype=np.float32) * taken
+    return batch, Evidence(
+        tokens,
+        log_probs,
+        attention,
+        question_match,
+        agreement,
+        steps,
+        results,
+        explained,
+        taken[..., 0],
+    )
+
+
+def _word_links(batch: QuestionBatch) -> tuple[Flags, Flags, Flags]:
+    """[action, word] the words of an action's literal, of its column's name, and its hints."""
+    operator, field, mention, question = batch.actions.T
+    length = batch.words.shape[1]
+    spans = np.vstack([batch.mentions[:, 1:] % length, (1, 0)])[mention]
+    in_literal = (spans[:, :1] <= np.arange(length)) & (np.arange(length) <= spans[:, 1:])
+    named = batch.relations[..., :IN_CELL].any(axis=3).reshape(-1, length)
+    return (
+        in_literal,
+        named[batch.fields[field, 0]] & (field >= 0)[:, None],
+        batch.hints[question, :, operator],
+    )
+
+
+def _column_reuse(batch: QuestionBatch, tokens: Ints) -> list[Flags]:
+    """Whether a step's column was filtered on, otherwise used, just used, or used later."""
+    field, mention = batch.actions[tokens, 1], batch.actions[tokens, 2]
+    column = np.where((field >= 0) & (tokens >= 0), batch.fields[field, 0], -1)
+    same = (column[..., None] == column[:, :, None]) & (column >= 0)[..., None]
+    earlier = np.tril(same, -1)
+    filters = (mention >= 0)[:, :, None]
+    kinds = [earlier & filters, earlier & ~filters, np.triu(earlier, -1), np.triu(same, 1)]
+    return [kind.any(axis=3) for kind in kinds]
+
+
+def _describe(answer: tuple[str, ...], asked: set[str], height: int) -> tuple[float, ...]:
+    keys, number, kind = _read_item(answer[0])
+    echoed = len(keys & asked) / max(len(keys), 1)
+    count = len(answer)
+    return (
+        *kind,
+        count == 1,
+        count == 2,
+        math.log(count) / 2,
+        echoed,
+        echoed == 1,
+        number == height,
+    )
+
+
+@lru_cache(maxsize=1 << 14)
+def _read_item(text: str) -> tuple[frozenset[str], float, tuple[float, ...]]:
+    parts = words.split(text)
+    folded = words.fold(text)
+    numerals = sum(map(words.is_numeral, parts))
+    number = cells.read_numbers(folded)[0] if len(parts) == numerals == 1 else math.nan
+    kind = (
+        not parts,
+        numerals / max(len(parts), 1),
+        math.log1p(len(parts)) / 2,
+        cells.read_date(folded) is not None,
+        ":" in text,
+        number == 0,
+        number == 1,
+        number == 2,
+        number.is_integer(),
+        1700 < number < 2100,
+        0.0 if math.isnan(number) else min(math.log1p(abs(number)) / 5, 3),
+    )
+    return frozenset(map(words.key, parts)), number, kind

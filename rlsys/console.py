@@ -1,0 +1,43 @@
+"""Progress and logs, which go to standard error."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+log = logging.getLogger("rlsys")
+_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+class _Handler(logging.Handler):
+    """Prints through the console, so that lines appear above a live progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        label = "warning: " if record.levelno >= logging.WARNING else ""
+        _console.print(label + record.getMessage())
+
+
+def show_logs() -> None:
+    log.handlers = [_Handler()]
+    log.setLevel(logging.INFO)
+    log.propagate = False
+
+
+@contextmanager
+def progress_bar(description: str, total: int) -> Iterator[Callable[[int], None]]:
+    """A bar, on a terminal only, and the function that sets how much is done."""
+    columns = (TextColumn(description), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    # Drawn only when told to, and without taking over the streams, so that a debugger can be used.
+    with Progress(
+        *columns,
+        console=_console,
+        transient=True,
+        auto_refresh=False,
+        redirect_stdout=False,
+        redirect_stderr=False,
+        disable=not _console.is_terminal,
+    ) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda done: bar.update(task, completed=done, refresh=True)

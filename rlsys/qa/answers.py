@@ -1,0 +1,88 @@
+"""From the beams of one question to its answer."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rlsys.envs.arrays import Floats
+from rlsys.envs.tables.experience import Candidates
+from rlsys.envs.tables.problem import Problem
+from rlsys.envs.tables.program import Program
+from rlsys.envs.tables.scoring import answer_key
+from rlsys.learners.calibration import Calibration
+from rlsys.learners.ranking import NO_ANSWER_SCORE, RankerKind
+from rlsys.qa.ensembles import centred_sum, mean_probabilities
+
+Actions = tuple[int, ...]
+
+
+class Candidate(NamedTuple):
+    """A program of the beam. Its step values come from the first policy that proposed it."""
+
+    actions: Actions
+    answer: tuple[str, ...]
+    step_log_probs: Floats
+    step_scores: Floats | None
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A question's programs, best first, and the chance that the first gives the right answer."""
+
+    problem: Problem
+    beam: list[Candidate]
+    confidence: float
+
+    @property
+    def items(self) -> tuple[str, ...]:
+        return self.beam[0].answer
+
+    @property
+    def program(self) -> Program:
+        return self.problem.program(self.beam[0].actions)
+
+    @property
+    def cells(self) -> list[tuple[int, int]]:
+        """The row and column, from 0 and below the header, of each cell behind the answer."""
+        return self.program.run().cells
+
+
+def choose(
+    problem: Problem,
+    beams: Sequence[Candidates],
+    token_scores: Sequence[Floats | None],
+    ranker: RankerKind,
+    calibration: Calibration,
+) -> Answer:
+    """Merge one beam from each policy, each with the ranker's [program, step] scores, if any."""
+    candidates: dict[Actions, Candidate] = {}
+    scored: list[dict[Actions, float]] = []
+    for beam, scores in zip(beams, token_scores, strict=True):
+        programs = list(map(tuple, beam.programs.tolist()))
+        totals = (beam.step_log_probs if scores is None else scores).sum(axis=1).tolist()
+        scored.append(dict(zip(programs, totals, strict=True)))
+        for index, actions in enumerate(programs):
+            if actions not in candidates:
+                own_scores = None if scores is None else scores[index]
+                candidates[actions] = Candidate(
+                    actions, beam.answers[index], beam.step_log_probs[index], own_scores
+                )
+
+    if ranker == "results":
+        chances = mean_probabilities([scores | {(): NO_ANSWER_SCORE} for scores in scored])
+    else:
+        chances = mean_probabilities(scored)
+    keys = {actions: answer_key(candidate.answer) for actions, candidate in candidates.items()}
+    pooled: dict[object, float] = defaultdict(float)
+    for actions, key in keys.items():
+        pooled[key] += chances[actions]
+
+    match ranker:
+        case "results":
+            order = sorted(candidates, key=lambda a: (-pooled[keys[a]], -chances[a]))
+        case "paper":
+            order = sorted(candidates, key=centred_sum(scored).__getitem__, reverse=True)
+        case "none":
+            order = sorted(candidates, key=chances.__getitem__, reverse=True)
+    return Answer(problem, [candidates[a] for a in order], calibration(pooled[keys[order[0]]]))

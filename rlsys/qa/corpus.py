@@ -1,0 +1,112 @@
+"""The questions of a data set, read and linked once for all who train on them."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from rlsys.console import log
+from rlsys.envs.errors import DataError
+from rlsys.envs.tables.datasets import Example, Question, Split, make_examples, read_split
+from rlsys.envs.tables.problem import Problem
+
+
+@dataclass(frozen=True)
+class Subset:
+    """Some questions of a corpus.
+
+    Attributes:
+        members: An example's index, or a negative number for a question that could not be read.
+    """
+
+    members: frozenset[int]
+
+    @cached_property
+    def indices(self) -> list[int]:
+        return sorted(member for member in self.members if member >= 0)
+
+    @property
+    def size(self) -> int:
+        return len(self.members)
+
+    def __add__(self, other: "Subset") -> "Subset":
+        return Subset(self.members | other.members)
+
+    def __sub__(self, other: "Subset") -> "Subset":
+        return Subset(self.members - other.members)
+
+    def __and__(self, other: "Subset") -> "Subset":
+        return Subset(self.members & other.members)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """`questions` and `examples` run in parallel, split after split.
+
+    Attributes:
+        unreadable: A negative number for each question that has no example, by split.
+    """
+
+    questions: list[Question]
+    examples: list[Example]
+    splits: dict[Split, range]
+    unreadable: dict[Split, range]
+
+    @classmethod
+    def read(cls, data: Path, splits: Sequence[Split]) -> "Corpus":
+        corpus = cls([], [], {}, {})
+        for split, questions in [(split, read_split(data, split)) for split in splits]:
+            faults: list[str] = []
+            examples = make_examples(questions, faults)
+            for fault in faults:
+                log.warning(fault)
+            if not examples:
+                raise DataError(f"{data}: none of the {split} questions can be read")
+            corpus.splits[split] = range(len(corpus.examples), len(corpus.examples) + len(examples))
+            lowest = -sum(map(len, corpus.unreadable.values()))
+            corpus.unreadable[split] = range(lowest - (len(questions) - len(examples)), lowest)
+            corpus.questions.extend(questions[index] for index in examples)
+            corpus.examples.extend(examples.values())
+        return corpus
+
+    def subset(self, split: Split) -> Subset:
+        return Subset(frozenset([*self.splits[split], *self.unreadable[split]]))
+
+    def problems(self, indices: Sequence[int]) -> list[Problem]:
+        return [self.examples[index].problem for index in indices]
+
+    def table_count(self, splits: Sequence[Split]) -> int:
+        return len(self._by_table(splits))
+
+    def folds(self, splits: Sequence[Split], count: int, seed: int = 0) -> list[Subset]:
+        """The splits' questions in parts of like size that share no table."""
+        tables = self._by_table(splits)
+        if len(tables) < count:
+            raise DataError(f"{count} folds need as many tables, and there are {len(tables)}")
+        folds: list[list[int]] = [[] for _ in range(count)]
+        for table in np.random.default_rng(seed).permutation(len(tables)):
+            min(folds, key=len).extend(tables[table])
+        for turn, member in enumerate(m for split in splits for m in self.unreadable[split]):
+            folds[turn % count].append(member)
+        return [Subset(frozenset(fold)) for fold in folds]
+
+    def _by_table(self, splits: Sequence[Split]) -> list[list[int]]:
+        """By content, so that a table that is stored twice counts once."""
+        tables: dict[object, list[int]] = {}
+        for split in splits:
+            for index in self.splits[split]:
+                tables.setdefault(self.examples[index].problem.table.columns, []).append(index)
+        return list(tables.values())
+
+    def fingerprint(self) -> str:
+        """Changes with any question, answer or cell, but not with where the files are."""
+        digest, seen = hashlib.sha256(repr(self.splits).encode()), set()
+        for question, (problem, _) in zip(self.questions, self.examples, strict=True):
+            digest.update(repr((question.text, question.answer, question.table.name)).encode())
+            if question.table not in seen:
+                seen.add(question.table)
+                digest.update(repr((problem.table.header, problem.table.columns)).encode())
+        return digest.hexdigest()[:16]

@@ -1,0 +1,134 @@
+"""A trained model: answering questions with it, and its folder."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from rlsys.actors.candidates import decode
+from rlsys.console import log
+from rlsys.envs.arrays import Floats
+from rlsys.envs.tables.datasets import Question, pose_by_table
+from rlsys.envs.tables.experience import Candidates
+from rlsys.envs.tables.grammar import STAGES
+from rlsys.envs.tables.operators import OPERATORS
+from rlsys.envs.tables.problem import Problem, ProblemMaker
+from rlsys.envs.tables.reading import read_table
+from rlsys.envs.tables.table import Table
+from rlsys.learners.calibration import Calibration
+from rlsys.learners.encoder import EncoderSettings
+from rlsys.learners.policy import Policy
+from rlsys.learners.ranking import Ranker, RankerSettings
+from rlsys.learners.tensors import prefixed, section
+from rlsys.qa.answers import Answer, choose
+from rlsys.storage import StorageError, read_json, read_tensors, write_json, write_tensors
+
+DESCRIPTION = "model.json"
+WEIGHTS = "weights.safetensors"
+POLICY_BEAM_WIDTH = 5
+
+_CHUNK = 512
+_LANGUAGE = {"operators": [operator.name for operator in OPERATORS], "stages": list(STAGES)}
+
+
+@dataclass(frozen=True)
+class Model:
+    """One policy or an ensemble, and perhaps a ranker for their beams."""
+
+    policies: tuple[Policy, ...]
+    ranker: Ranker | None = None
+    calibration: Calibration = field(default_factory=Calibration)
+
+    def ask(self, table: Table | Path | str, question: str) -> Answer:
+        """Answer a question about a table, or about the table in a file."""
+        maker = ProblemMaker(table if isinstance(table, Table) else read_table(table))
+        return self.solve([maker.pose(question)])[0]
+
+    def predict(self, questions: Sequence[Question]) -> Iterator[tuple[int, Answer]]:
+        """The index and answer of each question that can be read; the others are logged."""
+        faults: list[str] = []
+        waiting: dict[int, Problem] = {}
+        for problems in pose_by_table(questions, faults):
+            waiting |= problems
+            if len(waiting) >= _CHUNK:
+                yield from zip(waiting, self.solve(list(waiting.values())), strict=True)
+                waiting = {}
+        yield from zip(waiting, self.solve(list(waiting.values())), strict=True)
+        for fault in faults:
+            log.warning(fault)
+
+    def solve(self, problems: Sequence[Problem]) -> list[Answer]:
+        width = self.ranker.settings.beam_width if self.ranker else POLICY_BEAM_WIDTH
+        return self.rank(problems, [decode(policy, problems, width) for policy in self.policies])
+
+    def rank(
+        self, problems: Sequence[Problem], beams: Sequence[Sequence[Candidates]]
+    ) -> list[Answer]:
+        """The answers, given each policy's beam for each problem."""
+        scores: list[Sequence[Floats | None]] = [
+            self.ranker.score_tokens(problems, own) if self.ranker else [None] * len(problems)
+            for own in beams
+        ]
+        kind = self.ranker.settings.kind if self.ranker else "none"
+        return [
+            choose(
+                problem,
+                [own[i] for own in beams],
+                [own[i] for own in scores],
+                kind,
+                self.calibration,
+            )
+            for i, problem in enumerate(problems)
+        ]
+
+    def without_ranker(self) -> "Model":
+        return replace(self, ranker=None, calibration=Calibration()) if self.ranker else self
+
+    def save(self, folder: Path | str) -> None:
+        weights = prefixed("ranker", self.ranker.state_dict()) if self.ranker else {}
+        for index, policy in enumerate(self.policies):
+            weights |= prefixed(f"policy-{index}", policy.state_dict())
+        # The description comes last: a folder that has one is whole.
+        write_tensors(Path(folder, WEIGHTS), weights)
+        description = {
+            "task": "qa",
+            "language": _LANGUAGE,
+            "policies": [policy.encoder.settings.model_dump() for policy in self.policies],
+            "ranker": self.ranker.settings.model_dump() if self.ranker else None,
+            "calibration": self.calibration._asdict(),
+        }
+        write_json(Path(folder, DESCRIPTION), description)
+
+    @classmethod
+    def load(cls, path: Path | str) -> "Model":
+        """Load a model folder, or the model of a run or sweep: the final or the best so far."""
+        folder = _find_model(Path(path))
+        description, (weights, _) = read_json(folder / DESCRIPTION), read_tensors(folder / WEIGHTS)
+        if description.get("language") != _LANGUAGE:
+            raise StorageError(f"{folder} is not a model for this version's table language")
+        try:
+            policies = tuple(
+                Policy.from_weights(
+                    EncoderSettings(**settings), section(f"policy-{index}", weights)
+                )
+                for index, settings in enumerate(description["policies"])
+            )
+            ranker = None
+            if description["ranker"]:
+                ranker = Ranker.from_weights(
+                    RankerSettings(**description["ranker"]), section("ranker", weights)
+                )
+            return cls(policies, ranker, Calibration(**description["calibration"]))
+        except (KeyError, TypeError, ValueError, RuntimeError) as fault:
+            raise StorageError(
+                f"{folder}: {DESCRIPTION} and {WEIGHTS} do not fit together"
+            ) from fault
+
+
+def _find_model(path: Path) -> Path:
+    start = path.parent if path.name in (DESCRIPTION, WEIGHTS) else path
+    for folder in (start, start / "model", start / "best"):
+        if (folder / DESCRIPTION).is_file():
+            return folder
+    raise StorageError(
+        f"no model at {path}: give a folder with {DESCRIPTION}, or the --out of a run or sweep"
+    )

@@ -1,0 +1,91 @@
+"""A ranker's training data: beams that policies decoded, and whether each program was right."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from rlsys.actors.actor import Actor
+from rlsys.envs.tables.experience import Candidates
+from rlsys.envs.tables.scoring import is_correct
+from rlsys.learners.calibration import Calibration
+from rlsys.learners.ranking import Lesson, Ranker, RankerSettings, train_ranker
+from rlsys.qa.answers import Answer
+from rlsys.qa.corpus import Corpus
+from rlsys.qa.crew import Crew, pipeline
+from rlsys.qa.model import Model
+from rlsys.storage import read_tensors, write_tensors
+
+BEAMS = "beams.safetensors"
+_DECODED_PER_JOB = 512
+_ARRAYS = ("programs", "step_log_probs", "attention", "row_counts")
+
+Beams = Mapping[int, Candidates]
+
+
+def decode_on_actors(crew: Crew, model: Model, questions: Sequence[int], width: int) -> Beams:
+    """The beam of each example under the model's policy, which takes the learner's place."""
+    crew.learn(lambda learner: learner.descent.restart(model.policies[0].state_dict()))
+    jobs = (
+        partial(Actor.decode, questions=questions[start : start + _DECODED_PER_JOB], width=width)
+        for start in range(0, len(questions), _DECODED_PER_JOB)
+    )
+    return dict(
+        zip(questions, chain.from_iterable(pipeline(crew, jobs, crew.capacity)), strict=True)
+    )
+
+
+def write_beams(path: Path, beams: Beams) -> None:
+    arrays = {
+        name: np.concatenate([getattr(beam, name).ravel() for beam in beams.values()])
+        for name in _ARRAYS
+    }
+    notes = [(question, beam.attention.shape, beam.answers) for question, beam in beams.items()]
+    write_tensors(path, {name: torch.from_numpy(array) for name, array in arrays.items()}, notes)
+
+
+def read_beams(path: Path) -> Beams:
+    tensors, notes = read_tensors(path)
+    shapes = np.array([shape for _, shape, _ in notes])
+
+    def parts(name: str) -> list[np.ndarray]:
+        own = shapes if name == "attention" else shapes[:, :2]
+        flat = np.split(tensors[name].numpy(), own.prod(axis=1).cumsum()[:-1])
+        return [part.reshape(shape) for part, shape in zip(flat, own.tolist(), strict=True)]
+
+    answers = [list(map(tuple, answers)) for _, _, answers in notes]
+    beams = map(Candidates, *map(parts, _ARRAYS), answers)
+    return dict(zip((question for question, _, _ in notes), beams, strict=True))
+
+
+def fit_ranker(
+    corpus: Corpus,
+    beams: Beams,
+    settings: RankerSettings,
+    seed: int,
+    device: torch.device,
+    on_step: Callable[[int, int], None] = lambda _, __: None,
+) -> Ranker:
+    lessons = []
+    for index, beam in beams.items():
+        beam, gold = beam.best(settings.beam_width), corpus.questions[index].answer
+        right = {answer: is_correct(gold, answer) for answer in set(beam.answers)}
+        lessons.append(
+            Lesson(corpus.examples[index].problem, beam, [right[a] for a in beam.answers])
+        )
+    return train_ranker(lessons, settings, seed, device, on_step)
+
+
+def calibrated(
+    model: Model, corpus: Corpus, questions: Sequence[int], answers: Sequence[Answer]
+) -> Model:
+    """The model with its confidence fitted to its uncalibrated answers to held-out questions."""
+    right = [
+        is_correct(corpus.questions[q].answer, a.items)
+        for q, a in zip(questions, answers, strict=True)
+    ]
+    return replace(model, calibration=Calibration.fit([a.confidence for a in answers], right))

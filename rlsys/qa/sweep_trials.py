@@ -1,0 +1,142 @@
+"""The work of a sweep's trials. Each is a plain function of a folder, and safe to run again."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from rlsys.envs.tables.datasets import Split
+from rlsys.learners.memory import Memory
+from rlsys.qa.corpus import Corpus, Subset
+from rlsys.qa.crew import LocalCrew
+from rlsys.qa.evaluation import grade
+from rlsys.qa.model import Model
+from rlsys.qa.policy_run import Limits, PolicyRun
+from rlsys.qa.settings import SearchSettings
+from rlsys.qa.stacking import (
+    BEAMS,
+    calibrated,
+    decode_on_actors,
+    fit_ranker,
+    read_beams,
+    write_beams,
+)
+from rlsys.qa.sweep_plan import Arm, PolicyTrial, RankerTrial, SweepPlan
+from rlsys.qa.trainer import Trainer
+from rlsys.storage import read_tensors, write_json
+
+RESULT = "result.json"
+_STACKED: tuple[Split, ...] = ("train", "dev")
+_PARTS_FOR_HOLDING_OUT = 30
+
+Report = Callable[[dict[str, float]], None]
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """What all the trials of a sweep share."""
+
+    plan: SweepPlan
+    corpus: Corpus
+    out: Path
+
+    def is_done(self, trial: PolicyTrial | RankerTrial) -> bool:
+        return (self.out / str(trial) / RESULT).exists()
+
+    def exploration(self, search: SearchSettings) -> Path:
+        return self.out / "exploration" / f"{search.enumerated}-{search.stored}.safetensors"
+
+    def split(self, trial: PolicyTrial) -> tuple[Subset, Subset]:
+        """What a policy trains on, and what it is graded on."""
+        train, dev = self.corpus.subset("train"), self.corpus.subset("dev")
+        if trial.fold is None:
+            return train, dev
+        fold = self.corpus.folds(_STACKED, self.plan.arms[trial.arm].folds)[trial.fold]
+        return train + dev - fold, fold
+
+    def policy(self, trial: PolicyTrial) -> Model:
+        return Model.load(self.out / str(trial) / "best")
+
+    def run(self, trial: PolicyTrial | RankerTrial, device: torch.device, report: Report) -> None:
+        arm = self.plan.arms[trial.arm]
+        if isinstance(trial, PolicyTrial):
+            result = self._train_policy(trial, arm, device, report)
+        else:
+            result = self._train_ranker(trial, arm, device)
+        write_json(self.out / str(trial) / RESULT, result)
+
+    def grades(self, model: Model, dev: Subset | None) -> dict[str, Any]:
+        subsets = {"dev": dev, "test": self.corpus.subset("test") if self.plan.test else None}
+        return {
+            name: asdict(grade(model, self.corpus, subset))
+            for name, subset in subsets.items()
+            if subset and subset.indices
+        }
+
+    def _train_policy(
+        self, trial: PolicyTrial, arm: Arm, device: torch.device, report: Report
+    ) -> dict[str, Any]:
+        folder, stacked = self.out / str(trial), trial.fold is not None
+        training, held_out = self.split(trial)
+        # Each fold has a seed of its own, so that the members of an ensemble differ more.
+        settings = arm.train.model_copy(
+            update={"seed": trial.seed * max(arm.folds, 1) + (trial.fold or 0)}
+        )
+        examples = self.corpus.examples
+        crew = LocalCrew(examples, settings, device, vocabulary_from=training.indices)
+        memory = Memory.from_state(read_tensors(self.exploration(settings.search))[0])
+        trainer = Trainer(settings, crew, examples, memory, training.indices, max_lag=0)
+        # Picking an epoch by the fold would let the fold's answers into its own beams.
+        PolicyRun(
+            folder, trainer, self.corpus, training, held_out, keep_best=not stacked, on_epoch=report
+        ).train(Limits())
+        model = self.policy(trial)
+        if arm.rankers:
+            width = max(ranker.beam_width for ranker in arm.rankers.values())
+            write_beams(
+                folder / BEAMS,
+                decode_on_actors(crew, model, (held_out if stacked else training).indices, width),
+            )
+        return self.grades(model, held_out)
+
+    def _train_ranker(self, trial: RankerTrial, arm: Arm, device: torch.device) -> dict[str, Any]:
+        members = self.plan.policy_trials(trial.arm, trial.seed)
+        held_out = self._held_out(arm)
+        beams = {
+            q: beam
+            for member in members
+            for q, beam in read_beams(self.out / str(member) / BEAMS).items()
+        }
+        for question in held_out.indices:
+            beams.pop(question, None)
+        ranker = fit_ranker(self.corpus, beams, arm.rankers[trial.ranker], trial.seed, device)
+
+        models = [Model(self.policy(member).policies, ranker) for member in members]
+        unseen = [held_out & self.split(member)[1] for member in members]
+        answers = [
+            a
+            for model, own in zip(models, unseen, strict=True)
+            for a in model.solve(self.corpus.problems(own.indices))
+        ]
+        questions: Sequence[int] = [question for own in unseen for question in own.indices]
+        first = calibrated(models[0], self.corpus, questions, answers)
+        first.save(self.out / str(trial) / "model")
+        return {
+            "policies": [
+                {
+                    "alone": self.grades(model.without_ranker(), own),
+                    "ranked": self.grades(Model(model.policies, ranker, first.calibration), own),
+                }
+                for model, own in zip(models, unseen, strict=True)
+            ]
+        }
+
+    def _held_out(self, arm: Arm) -> Subset:
+        """The questions that a ranker does not train on."""
+        if not arm.folds:
+            return self.corpus.subset("dev")
+        count = min(_PARTS_FOR_HOLDING_OUT, self.corpus.table_count(_STACKED))
+        parts = self.corpus.folds(_STACKED, count, seed=1)
+        return sum(parts[1 : min(round(arm.held_out * count), count - 1)], parts[0])

@@ -1,0 +1,101 @@
+"""Files that are never seen half written, and output folders that one command owns."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import safetensors
+import safetensors.torch
+
+from rlsys.envs.errors import RlsysError
+from rlsys.learners.tensors import Tensors
+
+FORMAT_VERSION = 1
+RUN_FILE = "run.json"
+_LOCK_FILE = ".lock"
+_PARTIAL = ".partial"
+
+
+class StorageError(RlsysError):
+    """A model, run or sweep folder cannot be used."""
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    partial = path.with_name(path.name + _PARTIAL)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as fault:
+        if partial.is_file():
+            partial.unlink()
+        raise StorageError(f"cannot write {path}: {fault.strerror}") from fault
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    write_atomically(path, json.dumps({"format": FORMAT_VERSION} | content, indent=1).encode())
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+        version = content.pop("format")
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as fault:
+        raise StorageError(f"cannot read {path}: it is missing or damaged ({fault})") from fault
+    if version != FORMAT_VERSION:
+        raise StorageError(f"{path} has format {version}, and this rlsys reads {FORMAT_VERSION}")
+    return content
+
+
+def write_tensors(path: Path, tensors: Tensors, notes: Any = None) -> None:
+    write_atomically(path, safetensors.torch.save(tensors, {"notes": json.dumps(notes)}))
+
+
+def read_tensors(path: Path) -> tuple[Tensors, Any]:
+    """The tensors of a file, and the notes that were written with them."""
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            return {name: file.get_tensor(name).clone() for name in file.offset_keys()}, json.loads(
+                file.metadata()["notes"]
+            )
+    except (OSError, safetensors.SafetensorError, KeyError, TypeError) as fault:
+        raise StorageError(f"cannot read {path}: it is missing or damaged ({fault})") from fault
+
+
+@contextmanager
+def claim(folder: Path, identity: dict[str, Any]) -> Iterator[None]:
+    """Own an output folder that is new, or that was begun with the same identity."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        strangers = {path.name for path in folder.iterdir()} - {_LOCK_FILE, RUN_FILE + _PARTIAL}
+        if strangers and RUN_FILE not in strangers:
+            raise StorageError(f"{folder} holds other files and is not a run; choose another --out")
+        lock = filelock.FileLock(folder / _LOCK_FILE).acquire(blocking=False)
+    except filelock.Timeout:
+        raise StorageError(f"another command is writing to {folder}") from None
+    except OSError as fault:
+        raise StorageError(f"cannot write to {folder}: {fault.strerror}") from fault
+    with lock:
+        if not (folder / RUN_FILE).exists():
+            write_json(folder / RUN_FILE, identity)
+        if changes := list(_changes(read_json(folder / RUN_FILE), identity)):
+            raise StorageError(
+                f"{folder} was begun with other settings ({'; '.join(changes)}). "
+                "Repeat those to resume it, or choose another --out."
+            )
+        yield
+
+
+def _changes(old: Any, new: Any, path: str = "") -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _changes(old.get(key), new.get(key), f"{path}.{key}")
+    elif old != new:
+        yield f"{path[1:]} was {old}, now {new}"
