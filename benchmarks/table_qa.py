@@ -43,7 +43,9 @@ def watched(*arguments: object) -> tuple[str, float, float, float]:
     """A command's output, wall and CPU seconds, and the peak GB of all its processes together."""
     start, peak, cpu = time.monotonic(), 0, {}
     with tempfile.TemporaryFile("w+") as output:
-        command = psutil.Popen([*RLSYS, *map(str, arguments)], stdout=output, stderr=subprocess.DEVNULL)
+        command = psutil.Popen(
+            [*RLSYS, *map(str, arguments)], stdout=output, stderr=subprocess.DEVNULL
+        )
         while command.poll() is None:
             with suppress(psutil.Error):
                 family = [command, *command.children(recursive=True)]
@@ -58,8 +60,14 @@ def watched(*arguments: object) -> tuple[str, float, float, float]:
 
 
 def show_grades(data: Path, run: Path, split: str, *flags: str) -> None:
-    grades = json.loads(watched("qa", "evaluate", "--data", data, "--model", run, "--split", split, "--json", *flags)[0])
-    shares = ", ".join(f"{name} {value:.2%}" for name, value in grades.items() if isinstance(value, float))
+    grades = json.loads(
+        watched(
+            "qa", "evaluate", "--data", data, "--model", run, "--split", split, "--json", *flags
+        )[0]
+    )
+    shares = ", ".join(
+        f"{name} {value:.2%}" for name, value in grades.items() if isinstance(value, float)
+    )
     print(f"  {' '.join([split, *flags])}: {shares}")
 
 
@@ -97,12 +105,18 @@ def core(data: Path, _: Path) -> None:
     with cpu_seconds() as elapsed:
         trainer.run_epoch(lambda _: True)
         questions, acting = trainer.step * settings.batch_size, elapsed() - sum(learning)
-    print(f"learner: {questions / sum(learning):.0f}, actor: {questions / acting:.0f} questions/CPU s")
+    print(
+        f"learner: {questions / sum(learning):.0f}, actor: {questions / acting:.0f} questions/CPU s"
+    )
 
 
 def environment(data: Path, _: Path) -> None:
     """Random masked play through Gymnasium."""
-    env, random, steps = gymnasium.make("rlsys.envs:TableQA-v0", data=data, split="dev"), np.random.default_rng(0), 50_000
+    env, random, steps = (
+        gymnasium.make("rlsys.envs:TableQA-v0", data=data, split="dev"),
+        np.random.default_rng(0),
+        50_000,
+    )
     observation, _ = env.reset(seed=0)
     with cpu_seconds() as elapsed:
         for _ in range(steps):
@@ -144,24 +158,33 @@ def predict(data: Path, out: Path) -> None:
     for flags in (["--no-ranker"], []):
         start_up = cost(first, *flags)
         rate = (len(lines) - 2) / (cost(everything, *flags) - start_up)
-        print(f"qa predict {' '.join(flags)}: {rate:.0f} questions/CPU s after {start_up:.1f} CPU s of start-up")
+        print(
+            f"qa predict {' '.join(flags)}: {rate:.0f} questions/CPU s "
+            f"after {start_up:.1f} CPU s of start-up"
+        )
 
 
 def ask(_: Path, out: Path) -> None:
     """One question from the shell, and through the Python API on tables of growing size."""
     question = read_split(EXAMPLE_SET, "test")[0]
-    print(f"qa ask: {watched('qa', 'ask', question.table, question.text, '--model', out / 'default')[1]:.1f} s")
+    _, wall, _, _ = watched("qa", "ask", question.table, question.text, "--model", out / "default")
+    print(f"qa ask: {wall:.1f} s")
     model, random = Model.load(out / "default"), np.random.default_rng(0)
     model.ask(question.table, question.text)
     for height in (50, 1_000, 10_000, 100_000):
         numbers = random.integers(1000, size=(height, 8)).astype(str).tolist()
-        rows = [[f"order {index}", ("north", "south")[index % 2], *row] for index, row in enumerate(numbers)]
+        rows = [
+            [f"order {index}", ("north", "south")[index % 2], *row]
+            for index, row in enumerate(numbers)
+        ]
         with cpu_seconds() as elapsed:
             table = Table(["Order", "Region", "Revenue", *(f"Cost {n}" for n in range(7))], rows)
             model.ask(table, "Which order has the highest revenue?")
             first = elapsed()
             model.ask(table, "What is the total revenue in the north?")
-            print(f"{height} rows by 10: first answer {first:.3f} CPU s, next {elapsed() - first:.3f}")
+            print(
+                f"{height} rows by 10: first answer {first:.3f} CPU s, next {elapsed() - first:.3f}"
+            )
 
 
 PARTS = {part.__name__: part for part in (core, environment, train, quick, actors, predict, ask)}

@@ -65,7 +65,7 @@ class Judge(nn.Module):
         self.encoder = Encoder(settings, vocabulary)
         self.action_input = nn.Linear(width, inner)
         self.step_input = nn.Linear(STEP_FEATURES, inner)
-        self.word_values = nn.Linear(width, inner)
+        self.word_values = nn.Linear(width, 2 * inner)
         self.expectation = nn.Linear(width, 2 * inner)
         self.result_input = nn.Linear(RESULT_FEATURES, inner)
         self.program_input = nn.Linear((MAX_LENGTH + 1) * inner, inner)
@@ -88,11 +88,12 @@ class Judge(nn.Module):
         )
         gain, shift = self.expectation(question).chunk(2, -1)
         unexplained = (~evidence.explained & has_word[:, None]).float()
+        left_over, implied = self.word_values(encoding.words).chunk(2, -1)
         programs = (
             self.program_input(torch.cat([tokens, outputs], 2).flatten(2))
             + self.result_input(evidence.results) * (1 + gain)
             + shift
-            + unexplained @ self.word_values(encoding.words) / 4
+            + (unexplained @ left_over + (unexplained * evidence.support) @ implied) / 4
         )
         context = self.program_output(self.dropout(programs.relu()))[:, :, None]
         return (

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rlsys.envs.arrays import Floats, Ints
+from rlsys.envs.errors import DataError
 from rlsys.envs.tables.evidence import gather_evidence
 from rlsys.envs.tables.experience import Candidates
 from rlsys.envs.tables.problem import Problem, batches_by_size
@@ -21,8 +22,6 @@ from rlsys.learners.tensors import CPU, Tensors, seeded, to_tensors
 
 RankerKind = Literal["results", "paper", "none"]
 
-# The score of the rival that every listwise beam has: that none of its programs is right.
-NO_ANSWER_SCORE = 0.0
 _SCORED_TOGETHER = 64
 # Section 5.1 of the paper, with the beam of the MAPO policy that it ranked.
 _PAPER_PRESET = {
@@ -31,6 +30,7 @@ _PAPER_PRESET = {
     "members": 1,
     "policy_weight": 0.0,
     "beam_width": 5,
+    "training_width": 5,
     "folds": 5,
     "epochs": 10,
     "min_steps": 0,
@@ -42,25 +42,34 @@ _PAPER_PRESET = {
 }
 
 
+class JudgeSettings(EncoderSettings):
+    dropout: float = Field(default=0.05, ge=0, lt=1)
+    word_dropout: float = Field(default=0.05, ge=0, lt=1)
+    min_tables: int = Field(default=15, ge=1)
+
+
 class RankerSettings(DescentSettings):
     """In a file, `preset = "paper"` starts from the settings of the NPP paper."""
 
     kind: RankerKind = "results"
     """The network: ours, the paper's, or no ranker."""
     loss: Literal["listwise", "pairwise"] = "listwise"
-    members: int = Field(default=3, ge=1)
+    members: int = Field(default=2, ge=1)
     """Networks whose scores are averaged."""
-    policy_weight: float = Field(default=0.4, ge=0)
+    policy_weight: float = Field(default=0.5, ge=0)
     """Weight of the policy's log-probability in a token's score."""
-    beam_width: int = Field(default=32, ge=1, le=256)
+    beam_width: int = Field(default=16, ge=2, le=256)
+    """Programs ranked for a question."""
+    training_width: int = Field(default=48, ge=2, le=256)
+    """Programs of each training beam. A judge that meets more wrong ones learns more."""
     folds: int = Field(default=0, ge=0)
     """Policies that each decode the fold that they never saw; with 0, the policy's own beams."""
-    epochs: int = Field(default=4, ge=1)
+    epochs: int = Field(default=6, ge=1)
     min_steps: int = Field(default=100, ge=0)
     batch_size: int = Field(default=32, ge=1)
     without: tuple[PaperFeature, ...] = ()
     """Features to hide from the paper's network."""
-    encoder: EncoderSettings = EncoderSettings()
+    encoder: JudgeSettings = JudgeSettings()
 
     @model_validator(mode="before")
     @classmethod
@@ -83,10 +92,9 @@ def pairwise_loss(scores: Tensor, right: Tensor, present: Tensor) -> Tensor:
 
 
 def listwise_loss(scores: Tensor, right: Tensor, present: Tensor) -> Tensor:
-    """Minus the log of the softmax's mass on the right programs, or on "none" if there are none."""
-    scores = F.pad(scores.masked_fill(~present, -torch.inf), (0, 1), value=NO_ANSWER_SCORE)
-    right = torch.cat([right, ~right.any(-1, keepdim=True)], -1)
-    return (scores.logsumexp(-1) - scores.masked_fill(~right, -torch.inf).logsumexp(-1)).mean()
+    """Minus the log of the softmax's mass on the right programs, of which each beam needs one."""
+    everything = scores.masked_fill(~present, -torch.inf).logsumexp(-1)
+    return (everything - scores.masked_fill(~right, -torch.inf).logsumexp(-1)).mean()
 
 
 class Ranker(nn.Module):
@@ -144,8 +152,13 @@ def train_ranker(
     # Not from the seed itself, which would give the first member the policy's initial encoder.
     ranker = Ranker(settings, vocabulary, int(random.integers(2**63)))
     loss = pairwise_loss if settings.loss == "pairwise" else listwise_loss
-    if settings.loss == "pairwise":
-        lessons = [lesson for lesson in lessons if len(set(lesson.right)) == 2] or lessons
+    # Only a beam with both right and wrong programs has an order to teach.
+    lessons = [lesson for lesson in lessons if len(set(lesson.right)) == 2]
+    if not lessons:
+        raise DataError(
+            "no beam holds both a right and a wrong program, so a ranker has nothing to learn; "
+            "train with --ranker.kind none"
+        )
     shuffled = [lessons[index] for index in random.permutation(len(lessons))]
     batches = [
         _make_batch([shuffled[index] for index in batch], device)

@@ -229,4 +229,5 @@ def launch() -> None:
     # Reading a data set makes millions of objects and no cycles; each collection visits them all.
     gc.freeze()
     gc.set_threshold(100_000)
+    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     sys.exit(main())

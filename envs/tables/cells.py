@@ -14,13 +14,14 @@ _NUMBER = re.compile(
     rf"((?<![\w)%])-[$€£¥]?|(?<=[$€£¥])-)?({NUMERAL})(e[-+]\d\d?\b)?(?: ?({'|'.join(MAGNITUDES)}))?"
 )
 _SPACED_THOUSANDS = re.compile(r"(?<![\d.,:])(?<!\d[ '])\d{1,3}(?:[ ']\d{3})+(?![\d:])")
-_BRACKETED_AMOUNT = re.compile(r"[$€£¥]? ?\(([$€£¥]?[\d.,]+%?)\)")
+# (12.50) and 12.50-, as accounts write them; but 1999- is a span that has not ended.
+_DEBIT = re.compile(r"[$€£¥]? ?(?:\(([$€£¥]?[\d.,]+%?)\)|(?!(?:1\d|20)\d\d-)([\d.,]+)-)")
 # 1,5 and 1,2345; 0,125 and 1.000,125; 1.000.000. But 1,234 and 1.234 prove nothing.
 _DECIMAL_COMMA = re.compile(
     r"\D{0,4}(?:\d+(?:[. ]\d{3})*,(?:\d\d?|\d{4,})|(?:0|\d+(?:\.\d{3})+),\d+"
     r"|\d{1,3}(?:\.\d{3}){2,})\D{0,4}"
 )
-_DECIMAL_POINT = re.compile(r"\d\.(?:\d\d?|\d{4,})(?!\d)|\d,\d{3}[,.]\d")
+_DECIMAL_POINT = re.compile(r"\D{0,4}(?:\d+\.(?:\d\d?|\d{4,})(?![\d.])|\d+,\d{3}[,.]\d|0\.\d)")
 _SWAP_SEPARATORS = str.maketrans(",.", ".,")
 
 _DAY = r"(\d\d?)(?:st|nd|rd|th)?"
@@ -66,20 +67,31 @@ def numeral_value(numeral: str) -> float:
     return value
 
 
-def uses_decimal_comma(texts: Iterable[str]) -> bool:
-    """Whether some cell can only be read with a decimal comma, and none only with a point."""
-    marked = [text for text in texts if "," in text or "." in text]
-    return any(map(_DECIMAL_COMMA.fullmatch, marked)) and not any(
-        map(_DECIMAL_POINT.search, marked)
-    )
+def decimal_commas(columns: Iterable[Iterable[str]]) -> list[bool]:
+    """Whether each column writes a decimal comma.
+
+    A column whose own cells do not tell, such as one of 1.500 and 7, follows the rest of its table.
+    """
+    marked = [[text for text in set(texts) if "," in text or "." in text] for texts in columns]
+    # One slip, such as 12,34 among many like 12,345, is no proof.
+    proofs = [sum(map(bool, map(_DECIMAL_COMMA.fullmatch, texts))) for texts in marked]
+    commas = [3 * count > len(texts) for count, texts in zip(proofs, marked, strict=True)]
+    if not any(commas):
+        return commas
+    points = [any(map(_DECIMAL_POINT.match, texts)) for texts in marked]
+    return [
+        not point if comma else not any(points) for comma, point in zip(commas, points, strict=True)
+    ]
 
 
 def read_numbers(text: str, decimal_comma: bool = False) -> tuple[float, float]:
     """The first and second number of a folded text, NaN where there is none."""
+    if text.startswith("#div/0"):
+        return math.nan, math.nan
     if decimal_comma:
         text = text.translate(_SWAP_SEPARATORS)
-    if text.endswith(")") and (debit := _BRACKETED_AMOUNT.fullmatch(text)):
-        text = "-" + debit[1]
+    if text.endswith((")", "-")) and (debit := _DEBIT.fullmatch(text)):
+        text = "-" + (debit[1] or debit[2])
     if " " in text or "'" in text:
         text = _SPACED_THOUSANDS.sub(lambda match: re.sub("[ ']", "", match[0]), text)
     numbers = [math.nan, math.nan]

@@ -16,7 +16,7 @@ from rlsys.envs.tables.problem import Problem
 
 STEP_FEATURES = 14
 _ANSWER_FEATURES = 17
-RESULT_FEATURES = _ANSWER_FEATURES + 2 * (RELATION_COUNT + 3)
+RESULT_FEATURES = _ANSWER_FEATURES + 2 * 4 * (RELATION_COUNT + 3)
 
 
 class Evidence(NamedTuple):
@@ -30,6 +30,7 @@ class Evidence(NamedTuple):
     steps: Floats  # [question, program, step, STEP_FEATURES] sizes of what each step returned
     results: Floats  # [question, program, RESULT_FEATURES] the answer, and the words left over
     explained: Flags  # [question, program, word]
+    support: Floats  # [question, program, word] as in `Candidates`
     present: Flags  # [question, program]
 
 
@@ -42,6 +43,7 @@ def gather_evidence(
     log_probs, row_counts = np.zeros((2, *shape), np.float32)
     attention = np.zeros((*shape, batch.words.shape[1]), np.float32)
     answers = np.zeros((*shape[:2], _ANSWER_FEATURES), np.float32)
+    support = np.zeros((*shape[:2], batch.words.shape[1]), np.float32)
     content = np.zeros(batch.words.shape, np.bool_)
     first_action = 0
     for index, (problem, beam) in enumerate(zip(problems, beams, strict=True)):
@@ -50,6 +52,7 @@ def gather_evidence(
         first_action += len(problem.world.actions)
         log_probs[index, :count], row_counts[index, :count] = beam.step_log_probs, beam.row_counts
         attention[index, :count, :, :length] = beam.attention
+        support[index, :count, :length] = beam.support
         asked = set(map(words.key, problem.words))
         answers[index, :count] = [
             _describe(a, asked, problem.table.row_count) for a in beam.answers
@@ -81,7 +84,14 @@ def gather_evidence(
     kinds = np.dstack(
         [batch.relations.any(axis=1), batch.shapes[..., 0], batch.hints.any(axis=2), content]
     )
-    left_over = (~explained).astype(np.float32) @ kinds.astype(np.float32)
+    # A word that a program passes over may still hold for its rows, or be at odds with them.
+    fates = [
+        ~explained,
+        ~explained & (support == 1),
+        ~explained & (support == 0),
+        explained & (support == 0),
+    ]
+    left_over = np.dstack([fate.astype(np.float32) @ kinds.astype(np.float32) for fate in fates])
     results = np.concatenate([answers, np.minimum(left_over, 1), np.log1p(left_over)], axis=-1)
     agreement = (tokens[:, :, None] == tokens[:, None]).sum(axis=2, dtype=np.float32) * taken
     return batch, Evidence(
@@ -93,6 +103,7 @@ def gather_evidence(
         steps,
         results,
         explained,
+        support,
         taken[..., 0],
     )
 

@@ -57,6 +57,7 @@ class Candidates(NamedTuple):
     step_log_probs: Floats  # [program, step], 0 on padding
     attention: Floats  # [program, step, word]
     row_counts: Ints  # [program, step]
+    support: Floats  # [program, word] share of the rows read by the output that hold the word
     answers: list[tuple[str, ...]]
 
     def best(self, count: int) -> "Candidates":

@@ -5,13 +5,16 @@ import io
 from collections import Counter
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from rlsys.envs.errors import RlsysError, TableError
+from rlsys.envs.tables import layout
 from rlsys.envs.tables.table import Table
 
 MAX_COLUMNS = 2_000
 _DELIMITERS = ",\t;|"
 _SNIFFED_ROWS = 50
+_WTQ_DIALECT: dict[str, Any] = {"escapechar": "\\", "doublequote": False}
 # The default of 128 KiB would refuse a long cell.
 csv.field_size_limit(2**31 - 1)
 
@@ -28,19 +31,15 @@ def read_text(path: Path, error: type[RlsysError]) -> str:
 def read_table(path: Path | str) -> Table:
     """Read a delimited text file. One in a WikiTableQuestions folder has that set's escapes."""
     path = Path(path)
-    text = read_text(path, TableError)
-    if _is_wtq_table(path):
-        reader = csv.reader(io.StringIO(text), escapechar="\\", doublequote=False, strict=True)
-    else:
-        reader = csv.reader(
-            io.StringIO(text), delimiter=_delimiter(text), skipinitialspace=True, strict=True
-        )
+    text, is_wtq = read_text(path, TableError), _is_wtq_table(path)
+    dialect = _WTQ_DIALECT if is_wtq else {"delimiter": _delimiter(text), "skipinitialspace": True}
+    reader = csv.reader(io.StringIO(text), strict=True, **dialect)
     try:
         lines = [(reader.line_num, row) for row in reader if any(map(str.strip, row))]
     except csv.Error as fault:
         raise TableError(f"{path}:{reader.line_num}: {fault}. Check the quotes.") from fault
-    if not _is_wtq_table(path):
-        lines = _without_titles(lines)
+    if not is_wtq:
+        lines = lines[layout.without_margins([row for _, row in lines])]
     if len(lines) < 2:
         raise TableError(f"{path}: a table needs a header and at least one row")
 
@@ -56,7 +55,7 @@ def read_table(path: Path | str) -> Table:
     padded = [row[:width] + [""] * (width - len(row)) for _, row in lines]
     columns = [column for column in zip(*padded, strict=True) if any(map(str.strip, column))]
     header, *rows = zip(*columns, strict=True)
-    return Table(header, rows)
+    return Table(header, rows) if is_wtq else Table(*layout.with_whole_header(header, rows))
 
 
 def _is_wtq_table(path: Path) -> bool:
@@ -73,11 +72,3 @@ def _delimiter(text: str) -> str:
         return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
     return max(_DELIMITERS, key=regularity)
-
-
-def _without_titles(lines: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
-    """Skip the rows above the header: those with one filled cell, in a table of fuller rows."""
-    filled = [sum(bool(cell.strip()) for cell in row) for _, row in lines[:_SNIFFED_ROWS]]
-    if sum(count > 1 for count in filled) < 2:
-        return lines
-    return lines[next(index for index, count in enumerate(filled) if count > 1) :]

@@ -76,8 +76,9 @@ class Table:
 
         texts = [[_read_text(cell) for cell in column] for column in self.columns]
         views = {Field(c, View.TEXT): _text_values(column) for c, column in enumerate(texts)}
-        for c, column in enumerate(texts):
-            typed = _typed_values([text.folded for text in column])
+        folded = [[text.folded for text in column] for column in texts]
+        for c, decimal_comma in enumerate(cells.decimal_commas(folded)):
+            typed = _typed_values(folded[c], decimal_comma)
             views |= {Field(c, view): values for view, values in typed.items()}
         self.fields = tuple(views)
         self.values: Floats = np.array(list(views.values()), dtype=np.float64)
@@ -139,7 +140,7 @@ def _text_values(texts: list[_Text]) -> list[float]:
     return [first_row.setdefault(text.folded, row) for row, text in enumerate(texts)]
 
 
-def _typed_values(texts: list[str]) -> dict[View, list[float]]:
+def _typed_values(texts: list[str], decimal_comma: bool) -> dict[View, list[float]]:
     """The views beyond text that enough of a column's cells support."""
     distinct = dict.fromkeys(texts)
     filled = [text for text in texts if text.strip("-?") and text != "n/a"]
@@ -147,12 +148,12 @@ def _typed_values(texts: list[str]) -> dict[View, list[float]]:
     if not any(_DIGIT.search(text) or text in words.MONTHS for text in sample):
         return {}
 
-    dated = sum(len(text) > 2 and cells.read_date(text) is not None for text in sample[:9])
+    # Few columns hold dates, and a short look rules the others out.
+    dated = any(map(cells.read_date, sample[:: 1 + len(sample) // 6]))
     if dated and sum(map(bool, map(cells.read_date, sample))) >= _DATE_SHARE * len(sample):
         return _date_values(texts)
 
-    comma = cells.uses_decimal_comma(distinct)
-    numbers = {text: _read_numbers(text, comma) for text in distinct}
+    numbers = {text: _read_numbers(text, decimal_comma) for text in distinct}
     views = {}
     for place, view in enumerate((View.NUMBER, View.SECOND)):
         values = [numbers[text][place] for text in texts]

@@ -11,7 +11,7 @@ from rlsys.envs.tables.problem import Problem
 from rlsys.envs.tables.program import Program
 from rlsys.envs.tables.scoring import answer_key
 from rlsys.learners.calibration import Calibration
-from rlsys.learners.ranking import NO_ANSWER_SCORE, RankerKind
+from rlsys.learners.ranking import RankerKind
 from rlsys.qa.ensembles import centred_sum, mean_probabilities
 
 Actions = tuple[int, ...]
@@ -69,10 +69,7 @@ def choose(
                     actions, beam.answers[index], beam.step_log_probs[index], own_scores
                 )
 
-    if ranker == "results":
-        chances = mean_probabilities([scores | {(): NO_ANSWER_SCORE} for scores in scored])
-    else:
-        chances = mean_probabilities(scored)
+    chances = mean_probabilities(scored)
     keys = {actions: answer_key(candidate.answer) for actions, candidate in candidates.items()}
     pooled: dict[object, float] = defaultdict(float)
     for actions, key in keys.items():

@@ -56,8 +56,10 @@ def evaluate(model: Model, questions: Sequence[Question]) -> Grades:
     return grade_answers(answered, len(questions))
 
 
-def grade(model: Model, corpus: Corpus, subset: Subset) -> Grades:
+def answer_all(model: Model, corpus: Corpus, subset: Subset) -> list[tuple[Question, Answer]]:
     questions = [corpus.questions[index] for index in subset.indices]
-    return grade_answers(
-        zip(questions, model.solve(corpus.problems(subset.indices)), strict=True), subset.size
-    )
+    return list(zip(questions, model.solve(corpus.problems(subset.indices)), strict=True))
+
+
+def grade(model: Model, corpus: Corpus, subset: Subset) -> Grades:
+    return grade_answers(answer_all(model, corpus, subset), subset.size)

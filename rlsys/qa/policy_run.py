@@ -69,65 +69,59 @@ class PolicyRun:
             progress_bar("policy", trainer.total_steps) as show,
         ):
             # However short the time, a new run takes one step, and so leaves a model.
-            while trainer.step < trainer.total_steps and not (
-                trainer.step and limits.reached(trainer.step)
-            ):
-                self._train_epoch(limits, writer, show)
-        finished = trainer.step == trainer.total_steps
-        if finished:
-            self._export(self._best)
-        return finished
+            while trainer.step == 0 or not (trainer.finished or limits.reached(trainer.step)):
+                self._save(*self._train_epoch(limits, writer, show))
+        return trainer.finished
 
     def _train_epoch(
         self, limits: Limits, writer: SummaryWriter, show: Callable[[int], None]
-    ) -> None:
+    ) -> tuple[Tensors, dict[str, float]]:
+        """The averaged weights after one epoch, or a part of one, and its metrics."""
         trainer, started = self.trainer, time.monotonic()
         steps: list[Metrics] = []
+
+        def write(metrics: dict[str, float]) -> None:
+            for name, value in metrics.items():
+                writer.add_scalar(name, value, trainer.step)
 
         def on_step(metrics: Metrics) -> bool:
             steps.append(metrics)
             if trainer.step % _LOGGED_STEPS == 0:
                 show(trainer.step)
-                for name, value in _summarise(steps[-_LOGGED_STEPS:]).items():
-                    writer.add_scalar(name, value, trainer.step)
+                write(_summarise(steps[-_LOGGED_STEPS:]))
             return not limits.reached(trainer.step)
 
         self.run_epoch(trainer, on_step)
-        weights = trainer.crew.learn(lambda learner: learner.descent.averaged_weights())
+        visited, seconds = len(steps) * trainer.settings.batch_size, time.monotonic() - started
+        solved = trainer.memory.solved()[self.training.indices].sum()
         summary = {
-            "memory/coverage": trainer.memory.solved()[self.training.indices].sum()
-            / self.training.size,
-            "time/questions_per_second": len(steps)
-            * trainer.settings.batch_size
-            / (time.monotonic() - started),
+            "memory/coverage": solved / self.training.size,
+            "time/questions_per_second": visited / seconds,
         }
+        weights = trainer.crew.learn(lambda learner: learner.descent.averaged_weights())
+        news = f"step {trainer.step} of {trainer.total_steps}"
         if self.validation:
-            summary["dev/accuracy"] = grade(
-                self._model(weights), self.corpus, self.validation
-            ).accuracy
-        for name, value in summary.items():
-            writer.add_scalar(name, value, trainer.step)
-        summary |= _summarise(steps) | {"step": trainer.step}
-        accuracy = f": {summary['dev/accuracy']:.1%} on dev" if self.validation else ""
-        log.info(f"step {trainer.step} of {trainer.total_steps}{accuracy}")
+            grades = grade(self._model(weights), self.corpus, self.validation)
+            summary["dev/accuracy"] = grades.accuracy
+            news += f": {grades.accuracy:.1%} on dev"
+        write(summary)
+        log.info(news)
+        return weights, summary | _summarise(steps) | {"step": trainer.step}
 
-        earlier = max((epoch.get("dev/accuracy", 0.0) for epoch in self.history), default=0.0)
-        best = (
-            self._best if self.keep_best and summary.get("dev/accuracy", 1.0) < earlier else weights
-        )
+    def _save(self, weights: Tensors, summary: dict[str, float]) -> None:
+        accuracies = [epoch.get("dev/accuracy", 0.0) for epoch in (*self.history, summary)]
+        if self.keep_best and accuracies[-1] < max(accuracies):
+            weights = self._best
         # A pause within an epoch may give `best/`, but leaves no trace in the resumed run.
-        if trainer.step % trainer.epoch_steps == 0:
-            self._best = best
+        if self.trainer.step % self.trainer.epoch_steps == 0:
+            self._best = weights
             self.history.append(summary)
             self.on_epoch(summary)
-        write_tensors(
-            self.folder / CHECKPOINT, trainer.state() | prefixed("best", self._best), self.history
-        )
-        self._export(best)
-
-    def _export(self, weights: Tensors) -> None:
         self._model(weights).save(self.folder / "best")
         write_json(self.folder / HISTORY, {"epochs": self.history})
+        # Last, so that whatever a crash cuts short is written again.
+        state = self.trainer.state() | prefixed("best", self._best)
+        write_tensors(self.folder / CHECKPOINT, state, self.history)
 
     def _model(self, weights: Tensors) -> Model:
         return Model((Policy.from_weights(self.trainer.settings.encoder, weights),))
@@ -135,6 +129,5 @@ class PolicyRun:
 
 def _summarise(steps: list[Metrics]) -> dict[str, float]:
     summary = {name: fmean(float(step[name]) for step in steps) for name in steps[0]}
-    return summary | {
-        "actors/max_policy_lag": max(float(step["actors/policy_lag"]) for step in steps)
-    }
+    most_lag = max(float(step["actors/policy_lag"]) for step in steps)
+    return summary | {"actors/max_policy_lag": most_lag}

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from rlsys.actors.actor import Actor
+from rlsys.envs.tables.datasets import Question
 from rlsys.envs.tables.experience import Candidates
 from rlsys.envs.tables.scoring import is_correct
 from rlsys.learners.calibration import Calibration
@@ -22,7 +23,14 @@ from rlsys.storage import read_tensors, write_tensors
 
 BEAMS = "beams.safetensors"
 _DECODED_PER_JOB = 512
-_ARRAYS = ("programs", "step_log_probs", "attention", "row_counts")
+# The axes of each array of `Candidates`: 0 is the program, 1 the step and 2 the word.
+_AXES = {
+    "programs": [0, 1],
+    "step_log_probs": [0, 1],
+    "attention": [0, 1, 2],
+    "row_counts": [0, 1],
+    "support": [0, 2],
+}
 
 Beams = Mapping[int, Candidates]
 
@@ -42,7 +50,7 @@ def decode_on_actors(crew: Crew, model: Model, questions: Sequence[int], width: 
 def write_beams(path: Path, beams: Beams) -> None:
     arrays = {
         name: np.concatenate([getattr(beam, name).ravel() for beam in beams.values()])
-        for name in _ARRAYS
+        for name in _AXES
     }
     notes = [(question, beam.attention.shape, beam.answers) for question, beam in beams.items()]
     write_tensors(path, {name: torch.from_numpy(array) for name, array in arrays.items()}, notes)
@@ -53,12 +61,12 @@ def read_beams(path: Path) -> Beams:
     shapes = np.array([shape for _, shape, _ in notes])
 
     def parts(name: str) -> list[np.ndarray]:
-        own = shapes if name == "attention" else shapes[:, :2]
+        own = shapes[:, _AXES[name]]
         flat = np.split(tensors[name].numpy(), own.prod(axis=1).cumsum()[:-1])
         return [part.reshape(shape) for part, shape in zip(flat, own.tolist(), strict=True)]
 
     answers = [list(map(tuple, answers)) for _, _, answers in notes]
-    beams = map(Candidates, *map(parts, _ARRAYS), answers)
+    beams = map(Candidates, *map(parts, _AXES), answers)
     return dict(zip((question for question, _, _ in notes), beams, strict=True))
 
 
@@ -72,7 +80,7 @@ def fit_ranker(
 ) -> Ranker:
     lessons = []
     for index, beam in beams.items():
-        beam, gold = beam.best(settings.beam_width), corpus.questions[index].answer
+        beam, gold = beam.best(settings.training_width), corpus.questions[index].answer
         right = {answer: is_correct(gold, answer) for answer in set(beam.answers)}
         lessons.append(
             Lesson(corpus.examples[index].problem, beam, [right[a] for a in beam.answers])
@@ -80,12 +88,8 @@ def fit_ranker(
     return train_ranker(lessons, settings, seed, device, on_step)
 
 
-def calibrated(
-    model: Model, corpus: Corpus, questions: Sequence[int], answers: Sequence[Answer]
-) -> Model:
+def calibrated(model: Model, answered: Sequence[tuple[Question, Answer]]) -> Model:
     """The model with its confidence fitted to its uncalibrated answers to held-out questions."""
-    right = [
-        is_correct(corpus.questions[q].answer, a.items)
-        for q, a in zip(questions, answers, strict=True)
-    ]
-    return replace(model, calibration=Calibration.fit([a.confidence for a in answers], right))
+    claimed = [answer.confidence for _, answer in answered]
+    right = [is_correct(question.answer, answer.items) for question, answer in answered]
+    return replace(model, calibration=Calibration.fit(claimed, right))

@@ -1,7 +1,8 @@
 """The work of a sweep's trials. Each is a plain function of a folder, and safe to run again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from rlsys.envs.tables.datasets import Split
 from rlsys.learners.memory import Memory
 from rlsys.qa.corpus import Corpus, Subset
 from rlsys.qa.crew import LocalCrew
-from rlsys.qa.evaluation import grade
+from rlsys.qa.evaluation import answer_all, grade
 from rlsys.qa.model import Model
 from rlsys.qa.policy_run import Limits, PolicyRun
 from rlsys.qa.settings import SearchSettings
@@ -81,47 +82,38 @@ class Workshop:
         folder, stacked = self.out / str(trial), trial.fold is not None
         training, held_out = self.split(trial)
         # Each fold has a seed of its own, so that the members of an ensemble differ more.
-        settings = arm.train.model_copy(
-            update={"seed": trial.seed * max(arm.folds, 1) + (trial.fold or 0)}
-        )
+        seed = trial.seed * max(arm.folds, 1) + (trial.fold or 0)
+        settings = arm.train.model_copy(update={"seed": seed})
         examples = self.corpus.examples
         crew = LocalCrew(examples, settings, device, vocabulary_from=training.indices)
         memory = Memory.from_state(read_tensors(self.exploration(settings.search))[0])
         trainer = Trainer(settings, crew, examples, memory, training.indices, max_lag=0)
+        run = PolicyRun(folder, trainer, self.corpus, training, held_out, on_epoch=report)
         # Picking an epoch by the fold would let the fold's answers into its own beams.
-        PolicyRun(
-            folder, trainer, self.corpus, training, held_out, keep_best=not stacked, on_epoch=report
-        ).train(Limits())
+        run.keep_best = not stacked
+        run.train(Limits())
         model = self.policy(trial)
         if arm.rankers:
-            width = max(ranker.beam_width for ranker in arm.rankers.values())
-            write_beams(
-                folder / BEAMS,
-                decode_on_actors(crew, model, (held_out if stacked else training).indices, width),
-            )
+            width = max(ranker.training_width for ranker in arm.rankers.values())
+            decoded = held_out if stacked else training
+            write_beams(folder / BEAMS, decode_on_actors(crew, model, decoded.indices, width))
         return self.grades(model, held_out)
 
     def _train_ranker(self, trial: RankerTrial, arm: Arm, device: torch.device) -> dict[str, Any]:
         members = self.plan.policy_trials(trial.arm, trial.seed)
         held_out = self._held_out(arm)
         beams = {
-            q: beam
+            question: beam
             for member in members
-            for q, beam in read_beams(self.out / str(member) / BEAMS).items()
+            for question, beam in read_beams(self.out / str(member) / BEAMS).items()
+            if question not in held_out.members
         }
-        for question in held_out.indices:
-            beams.pop(question, None)
         ranker = fit_ranker(self.corpus, beams, arm.rankers[trial.ranker], trial.seed, device)
 
         models = [Model(self.policy(member).policies, ranker) for member in members]
         unseen = [held_out & self.split(member)[1] for member in members]
-        answers = [
-            a
-            for model, own in zip(models, unseen, strict=True)
-            for a in model.solve(self.corpus.problems(own.indices))
-        ]
-        questions: Sequence[int] = [question for own in unseen for question in own.indices]
-        first = calibrated(models[0], self.corpus, questions, answers)
+        answered = map(answer_all, models, repeat(self.corpus), unseen)
+        first = calibrated(models[0], list(chain.from_iterable(answered)))
         first.save(self.out / str(trial) / "model")
         return {
             "policies": [

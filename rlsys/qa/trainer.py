@@ -81,6 +81,10 @@ class Trainer:
         spare = min((max_lag + 1) // self._depth, _MAX_BATCHES_PER_JOB)
         self._batches_per_job = spare if self._depth > 1 else 1
 
+    @property
+    def finished(self) -> bool:
+        return self.step == self.total_steps
+
     def run_epoch(self, on_step: Callable[[Metrics], bool]) -> None:
         """Train to the end of the present epoch, or until `on_step` returns False."""
         end = min(self.total_steps, (self.step // self.epoch_steps + 1) * self.epoch_steps)

@@ -1,4 +1,4 @@
-"""`rlsys qa train`: a policy, then the fold policies whose beams teach its ranker."""
+"""`rlsys qa train`: a policy, then a ranker for its beams, then the calibration of both."""
 
 import math
 import time
@@ -14,11 +14,12 @@ from rlsys.console import log, progress_bar
 from rlsys.envs.tables.datasets import EXAMPLE_SET
 from rlsys.envs.tables.experience import Candidates
 from rlsys.learners.memory import Memory
+from rlsys.learners.ranking import Ranker
 from rlsys.learners.tensors import pick_device
 from rlsys.local_ray import local_ray, usable_cores
 from rlsys.qa.corpus import Corpus, Subset
 from rlsys.qa.crew import Crew, LocalCrew
-from rlsys.qa.evaluation import grade
+from rlsys.qa.evaluation import answer_all, grade_answers
 from rlsys.qa.model import DESCRIPTION, Model
 from rlsys.qa.policy_run import EpochRunner, Limits, PolicyRun
 from rlsys.qa.settings import Resources, TrainSettings
@@ -52,9 +53,8 @@ def train(
 ) -> Model:
     """Train in the folder `out`, or resume what is there. Returns the best model so far."""
     out, device = Path(out), pick_device(resources.device)
-    limits = Limits(
-        resources.max_steps or math.inf, time.monotonic() + (resources.max_seconds or math.inf)
-    )
+    deadline = time.monotonic() + (resources.max_seconds or math.inf)
+    limits = Limits(resources.max_steps or math.inf, deadline)
     log.info(f"reading {data}")
     corpus = Corpus.read(Path(data), ("train", "dev"))
     identity = {
@@ -77,9 +77,7 @@ def train(
             try:
                 job.run(device)
             except _PausedError:
-                log.info(
-                    "paused before the end; the same command without its limit goes on from here"
-                )
+                log.info("paused; the same command without its limit goes on from here")
     return Model.load(out)
 
 
@@ -124,61 +122,48 @@ class _Job:
     limits: Limits
 
     def run(self, device: torch.device) -> None:
-        corpus, ranking, dev = self.corpus, self.settings.ranker, self.corpus.subset("dev")
+        corpus, dev = self.corpus, self.corpus.subset("dev")
         model = self._policy(self.out, corpus.subset("train"), dev, self.limits)
-        if ranking.kind != "none":
-            beams = self._beams(model)
-            log.info(f"training the ranker on {len(beams)} beams")
-            with progress_bar("ranker", 100) as show:
+        if self.settings.ranker.kind != "none":
+            model = Model(model.policies, self._ranker(self._beams(model), device))
+        answered = answer_all(model, corpus, dev)
+        calibrated(model, answered).save(self.out / "model")
+        log.info(f"{self.out / 'model'}: {grade_answers(answered, dev.size).accuracy:.1%} on dev")
 
-                def on_step(step: int, total: int) -> None:
-                    show(100 * step // total)
-                    if self.limits.reached():
-                        raise _PausedError
-
-                model = Model(
-                    model.policies,
-                    fit_ranker(corpus, beams, ranking, self.settings.seed, device, on_step),
-                )
-        model = calibrated(model, corpus, dev.indices, model.solve(corpus.problems(dev.indices)))
-        model.save(self.out / "model")
-        log.info(f"{self.out / 'model'}: {grade(model, corpus, dev).accuracy:.1%} on dev")
-
-    def _policy(
-        self, folder: Path, training: Subset, validation: Subset | None, limits: Limits
-    ) -> Model:
-        trainer = Trainer(
-            self.settings,
-            self.crew,
-            self.corpus.examples,
-            self.memory,
-            training.indices,
-            self.max_lag,
-        )
-        if not PolicyRun(
-            folder, trainer, self.corpus, training, validation, run_epoch=self.run_epoch
-        ).train(limits):
+    def _policy(self, folder: Path, training: Subset, dev: Subset | None, limits: Limits) -> Model:
+        examples, questions = self.corpus.examples, training.indices
+        trainer = Trainer(self.settings, self.crew, examples, self.memory, questions, self.max_lag)
+        run = PolicyRun(folder, trainer, self.corpus, training, dev, run_epoch=self.run_epoch)
+        if not run.train(limits) or limits.reached():
             raise _PausedError
         return Model.load(folder / "best")
 
     def _beams(self, model: Model) -> Beams:
         """A beam for each training question: from a policy that never saw its table, if stacked."""
-        width, everything = self.settings.ranker.beam_width, self.corpus.subset("train")
+        width, everything = self.settings.ranker.training_width, self.corpus.subset("train")
         count = min(self.settings.ranker.folds, self.corpus.table_count(("train",)))
         if count < 2:
             return decode_on_actors(self.crew, model, everything.indices, width)
         beams: dict[int, Candidates] = {}
         for number, fold in enumerate(self.corpus.folds(("train",), count)):
-            folder = self.out / "folds" / str(number)
+            folder, limits = self.out / "folds" / str(number), Limits(deadline=self.limits.deadline)
             if not (folder / BEAMS).exists():
-                log.info(
-                    f"training the policy that decodes fold {number + 1} of {count} for the ranker"
-                )
-                policy = self._policy(
-                    folder, everything - fold, None, Limits(deadline=self.limits.deadline)
-                )
-                write_beams(
-                    folder / BEAMS, decode_on_actors(self.crew, policy, fold.indices, width)
-                )
+                log.info(f"training the policy that decodes fold {number + 1} of {count}")
+                policy = self._policy(folder, everything - fold, None, limits)
+                decoded = decode_on_actors(self.crew, policy, fold.indices, width)
+                write_beams(folder / BEAMS, decoded)
             beams |= read_beams(folder / BEAMS)
         return beams
+
+    def _ranker(self, beams: Beams, device: torch.device) -> Ranker:
+        log.info(f"training the ranker on {len(beams)} beams")
+        settings, seed = self.settings.ranker, self.settings.seed
+        with progress_bar("ranker", 100) as show:
+
+            def on_step(step: int, total: int) -> None:
+                if step % 20 == 0:
+                    show(100 * step // total)
+                if self.limits.reached():
+                    raise _PausedError
+
+            return fit_ranker(self.corpus, beams, settings, seed, device, on_step)

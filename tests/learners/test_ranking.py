@@ -37,12 +37,11 @@ def test_the_pairwise_loss_is_equation_2():
     assert pairwise_loss(SCORES, right, PRESENT).item() == pytest.approx(-objective / 2)
 
 
-def test_the_listwise_loss_rewards_all_right_programs_or_else_none():
-    right, e = torch.tensor([[True, False, True], [False, False, False]]), math.e
-    first, second = (e**2 + e) / (e**2 + 1 + e + 1), 1 / (e + e**3 + 1)
-    assert listwise_loss(SCORES, right, PRESENT).item() == pytest.approx(
-        -math.log(first * second) / 2
-    )
+def test_the_listwise_loss_rewards_the_mass_on_all_right_programs():
+    right, e = torch.tensor([[True, False, True], [True, False, False]]), math.e
+    first, second = (e**2 + e) / (e**2 + 1 + e), e / (e + e**3)
+    loss = listwise_loss(SCORES, right, PRESENT)
+    assert loss.item() == pytest.approx(-math.log(first * second) / 2)
 
 
 def test_the_papers_token_features():

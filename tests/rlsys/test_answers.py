@@ -29,11 +29,11 @@ def test_the_plain_ensemble_adds_probabilities_renormalised_over_each_beam():
 
 
 @pytest.mark.parametrize(
-    ("ranker", "answer", "confidence"), [("results", "7", 0.5), ("paper", "x", 4 / 9)]
+    ("ranker", "answer", "confidence"), [("results", "7", 5 / 9), ("paper", "x", 4 / 9)]
 )
 def test_our_ranker_pools_programs_by_answer_and_the_papers_does_not(ranker, answer, confidence):
     scores = np.log([[4.0], [3.0], [2.0]])
-    beam = Candidates(np.arange(3)[:, None], scores, None, None, [("x",), ("7",), ("7.0",)])
+    beam = Candidates(np.arange(3)[:, None], scores, None, None, None, [("x",), ("7",), ("7.0",)])
     chosen = choose(None, [beam], [scores], ranker, Calibration())
     assert (chosen.items, chosen.confidence) == ((answer,), pytest.approx(confidence))
 

@@ -27,11 +27,18 @@ def view(cells, kind):
         (["1.234,5", "0,25", "7"], [1234.5, 0.25, 7]),
         (["1 234 567", "12\u00a0000", "1'000"], [1234567, 12000, 1000]),
         (["(1,200)", "300", "$2.5 million", "1.5E+03"], [-1200, 300, 2.5e6, 1500]),
+        (["45.00-", "1999-", "#DIV/0!", "2"], [-45, 1999, NAN, 2]),
+        (["12,345", "9,100", "12,34", "7,000"], [12345, 9100, 12, 7000]),
         (["W 21–3", "B-52", "3rd", "7[1]"], [21, 52, 3, 7]),
     ],
 )
 def test_numbers(cells, numbers):
     np.testing.assert_array_equal(view(cells, View.NUMBER), numbers)
+
+
+def test_a_column_that_proves_no_decimal_mark_follows_its_table():
+    assert Table(["a", "b"], [["1.500", "0,5"]]).values[2:].tolist() == [[1500], [0.5]]
+    assert Table(["a", "b"], [["1.500", "0.5"]]).values[2:].tolist() == [[1.5], [0.5]]
 
 
 def test_the_second_number_of_a_score_is_not_negative():

@@ -34,6 +34,33 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, text):
     assert table.columns == (("a, b", "c"), ("C:\\new", "d"))
 
 
+@pytest.mark.parametrize(
+    ("text", "header"),
+    [
+        ("```\nName,Mass,Size\nx,1,2\ny,3,4\n```\n", ("Name", "Mass", "Size")),
+        ("Name,Mass,Size\n,kg,-\nx,1,2\ny,3,4\nSource: a survey\n", ("Name", "Mass kg", "Size")),
+        ("Item,Measures,\nName,Mass,Size\nx,1,2\ny,3,4\n", ("Item Name", "Measures Mass", "Size")),
+        (",Mass,Size\nx,1,2\ny,3,4\n", ("", "Mass", "Size")),
+    ],
+)
+def test_footers_and_further_header_rows_are_not_data(tmp_path, text, header):
+    table = table_in(tmp_path / "t.csv", text)
+    assert (table.header, table.columns) == (header, (("x", "y"), ("1", "3"), ("2", "4")))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b\nx,n/a\ny,1\nz,2\n",
+        "a,b\nx,1\ny,2\nz,\n",
+        ",b\nx,p\ny,q\nz,r\n",
+        "a,b\nx,pending\ny,1\nz,2\n",
+    ],
+)
+def test_rows_with_gaps_are_data(tmp_path, text):
+    assert table_in(tmp_path / "t.csv", text).columns[0] == ("x", "y", "z")
+
+
 def test_backslash_escapes_apply_to_wikitablequestions_alone(tmp_path):
     text = '"a"\n"say \\"hi\\" \\\\"\n'
     assert table_in(tmp_path / "csv" / "200-csv" / "1.csv", text).columns == (('say "hi" \\',),)
