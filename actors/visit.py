@@ -25,6 +25,8 @@ from rlsys.envs.tables.experience import Record
 from rlsys.envs.tables.grammar import MAX_LENGTH
 from rlsys.envs.tables.space import NONE, Space, Target, World
 
+_MAX_EXTRA_WIDTH = 256
+
 
 class Budget(NamedTuple):
     """How many programs a visit takes of each kind."""
@@ -87,7 +89,7 @@ def visit(
     """
     np.random.seed(seed)
     # Wider than the count, because prefixes whose programs were all tried use up places too.
-    explore_width = 4 * budget.explored + len(record.tried)
+    explore_width = 4 * budget.explored + min(len(record.tried), _MAX_EXTRA_WIDTH)
     replay_width, sample_width = 2 * budget.replayed, budget.replayed + 1
     capacity = 2 * decisions_needed(explore_width) + decisions_needed(replay_width)
     tree, space = plant(

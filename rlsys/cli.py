@@ -137,9 +137,9 @@ class Sweep:
     """A folder in WikiTableQuestions' format, in place of the one that the file names."""
 
     def run(self) -> None:
+        from rlsys.qa.results import as_text
         from rlsys.qa.sweep import run_sweep
         from rlsys.qa.sweep_plan import read_sweep
-        from rlsys.qa.sweep_results import as_text
 
         print(as_text(run_sweep(read_sweep(self.config), self.out, self.data)))
 

@@ -11,7 +11,9 @@ from rlsys.envs.errors import RlsysError, TableError
 from rlsys.envs.tables import layout
 from rlsys.envs.tables.table import Table
 
+MAX_BYTES = 500_000_000
 MAX_COLUMNS = 2_000
+MAX_CELLS = 50_000_000
 _DELIMITERS = ",\t;|"
 _SNIFFED_ROWS = 50
 _WTQ_DIALECT: dict[str, Any] = {"escapechar": "\\", "doublequote": False}
@@ -21,11 +23,15 @@ csv.field_size_limit(2**31 - 1)
 
 def read_text(path: Path, error: type[RlsysError]) -> str:
     try:
+        if path.stat().st_size > MAX_BYTES:
+            raise error(f"{path}: larger than the limit of {MAX_BYTES // 10**6} MB")
         return path.read_text(encoding="utf-8-sig")
     except OSError as fault:
         raise error(f"{path}: {fault.strerror}") from fault
     except UnicodeError as fault:
-        raise error(f"{path}: not UTF-8 text. Save it as CSV UTF-8.") from fault
+        raise error(f"{path}: not UTF-8 text. Save it as text in UTF-8.") from fault
+    except ValueError as fault:
+        raise error(f"{str(path)!r} is not a file's name") from fault
 
 
 def read_table(path: Path | str) -> Table:
@@ -44,8 +50,11 @@ def read_table(path: Path | str) -> Table:
         raise TableError(f"{path}: a table needs a header and at least one row")
 
     width = len(lines[0][1])
-    if width > MAX_COLUMNS:
-        raise TableError(f"{path}: {width} columns, but the limit is {MAX_COLUMNS}")
+    if width > MAX_COLUMNS or width * len(lines) > MAX_CELLS:
+        raise TableError(
+            f"{path}: {len(lines):,} rows of {width:,} columns, "
+            f"but the limits are {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells"
+        )
     for line, row in lines:
         if any(map(str.strip, row[width:])):
             raise TableError(

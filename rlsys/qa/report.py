@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -10,7 +11,7 @@ from matplotlib.ticker import PercentFormatter
 
 from rlsys.pages import render
 from rlsys.qa.policy_run import HISTORY
-from rlsys.qa.sweep_results import RESULTS, Row, table_of
+from rlsys.qa.results import RESULTS, read_results, table_of
 from rlsys.storage import RUN_FILE, StorageError, read_json, write_atomically
 
 History = list[dict[str, float]]
@@ -32,9 +33,9 @@ def write_report(folder: Path) -> Path:
         for path in sorted(folder.rglob(HISTORY), key=lambda path: (len(path.parts), path))
         if (epochs := read_json(path)["epochs"])
     }
-    tables = []
+    tables: list[tuple[str, Sequence[str], Sequence[Sequence[str]]]] = []
     if (folder / RESULTS).exists():
-        header, *rows = table_of([Row(**row) for row in read_json(folder / RESULTS)["rows"]])
+        header, *rows = table_of(read_results(folder))
         tables.append(("Results (%, mean ± standard deviation)", header, rows))
     by_policy = [_final_figures(name, epochs[-1]) for name, epochs in histories.items()]
     tables.append(

@@ -1,9 +1,11 @@
 """`rlsys sweep`: policies and then rankers as Ray Tune trials, and one model at the end."""
 
 import gc
+import io
 import os
 import pickle
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -18,11 +20,12 @@ from rlsys.learners.tensors import CPU, pick_device
 from rlsys.local_ray import local_ray, machines, usable_cores
 from rlsys.qa.corpus import Corpus
 from rlsys.qa.crew import LocalCrew
+from rlsys.qa.results import RESULTS, Row, read_results, write_results
 from rlsys.qa.sweep_plan import PolicyTrial, RankerTrial, SweepPlan, TrialResources
-from rlsys.qa.sweep_results import RESULTS, Row, final_model, tabulate
+from rlsys.qa.sweep_results import final_model, tabulate
 from rlsys.qa.sweep_trials import Workshop
 from rlsys.qa.trainer import explore
-from rlsys.storage import claim, read_json, write_json, write_tensors
+from rlsys.storage import claim, write_tensors
 
 _TUNE_SWITCHES = {
     # Each trial writes its own TensorBoard events and history.
@@ -45,6 +48,7 @@ def run_sweep(plan: SweepPlan, out: Path, data: Path | None = None) -> list[Row]
     workshop = Workshop(plan, Corpus.read(data, splits), out)
     policies = [trial for arm in plan.arms for trial in plan.policy_trials(arm)]
     rankers = [trial for arm in plan.arms for trial in plan.ranker_trials(arm)]
+    # Refuses, before any work, more folds than there are tables.
     workshop.corpus.folds(("train", "dev"), max(1, *(arm.folds for arm in plan.arms.values())))
 
     settings = plan.model_dump(mode="json", exclude={"data", "trial"})
@@ -57,8 +61,8 @@ def run_sweep(plan: SweepPlan, out: Path, data: Path | None = None) -> list[Row]
                 _run_on_tune(workshop, [policies, rankers])
             rows = tabulate(workshop)
             final_model(workshop).save(out / "model")
-            write_json(out / RESULTS, {"rows": [row._asdict() for row in rows]})
-        return [Row(**row) for row in read_json(out / RESULTS)["rows"]]
+            write_results(out, rows)
+        return read_results(out)
 
 
 def _check_fit(trial: TrialResources) -> None:
@@ -82,7 +86,12 @@ def _explore_once(workshop: Workshop) -> None:
 
 
 def _run_on_tune(workshop: Workshop, stages: Sequence[Sequence[PolicyTrial | RankerTrial]]) -> None:
-    with local_ray(cpus=usable_cores()), patch.dict(os.environ, _TUNE_SWITCHES):
+    with (
+        local_ray(cpus=usable_cores()),
+        patch.dict(os.environ, _TUNE_SWITCHES),
+        # Tune prints banners even when silent, and standard output is for results.
+        redirect_stdout(io.StringIO()),
+    ):
         import ray
         from ray import tune
 

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import torch
@@ -13,15 +13,17 @@ from rlsys.actors.actor import warm_up
 from rlsys.console import log, progress_bar
 from rlsys.envs.tables.datasets import EXAMPLE_SET
 from rlsys.envs.tables.experience import Candidates
+from rlsys.learners.calibration import Calibration
 from rlsys.learners.memory import Memory
 from rlsys.learners.ranking import Ranker
 from rlsys.learners.tensors import pick_device
 from rlsys.local_ray import local_ray, usable_cores
 from rlsys.qa.corpus import Corpus, Subset
 from rlsys.qa.crew import Crew, LocalCrew
-from rlsys.qa.evaluation import answer_all, grade_answers
+from rlsys.qa.evaluation import answer_all, grade
 from rlsys.qa.model import DESCRIPTION, Model
 from rlsys.qa.policy_run import EpochRunner, Limits, PolicyRun
+from rlsys.qa.results import Row, write_results
 from rlsys.qa.settings import Resources, TrainSettings
 from rlsys.qa.stacking import (
     BEAMS,
@@ -66,19 +68,60 @@ def train(
         if (out / "model" / DESCRIPTION).exists():
             log.info(f"{out} is already finished")
             return Model.load(out)
-        with _hire(corpus, settings, resources, device) as (crew, run_epoch):
-            memory = explore(crew, len(corpus.splits["train"]), settings.search)
-            solved, total = memory.solved().sum(), corpus.subset("train").size
-            log.info(
-                f"{solved} of {total} training questions have a rewarded program; "
-                f"{total - solved} have none"
-            )
-            job = _Job(out, corpus, settings, resources.max_lag, crew, run_epoch, memory, limits)
-            try:
-                job.run(device)
-            except _PausedError:
-                log.info("paused; the same command without its limit goes on from here")
+        try:
+            # The actors are let go before the ranker, which needs only the learner, is trained.
+            with _hire(corpus, settings, resources, device) as (crew, run_epoch):
+                memory = _explore(corpus, crew, settings)
+                job = _Job(out, corpus, settings, resources.max_lag, crew, run_epoch, memory)
+                model = job.policy(out, corpus.subset("train"), corpus.subset("dev"), limits)
+                beams = job.beams(model, deadline) if settings.ranker.kind != "none" else {}
+            if beams:
+                model = Model(model.policies, _fit_ranker(corpus, beams, settings, device, limits))
+            _finish(out, corpus, model)
+        except _PausedError:
+            model = replace(Model.load(out), calibration=Calibration())
+            calibrated(model, answer_all(model, corpus, corpus.subset("dev"))).save(out / "best")
+            log.info("paused; the same command without its limit goes on from here")
     return Model.load(out)
+
+
+def _explore(corpus: Corpus, crew: Crew, settings: TrainSettings) -> Memory:
+    memory = explore(crew, len(corpus.splits["train"]), settings.search)
+    solved, total = memory.solved().sum(), corpus.subset("train").size
+    log.info(
+        f"{solved} of {total} training questions have a rewarded program; "
+        f"{total - solved} have none"
+    )
+    return memory
+
+
+def _fit_ranker(
+    corpus: Corpus, beams: Beams, settings: TrainSettings, device: torch.device, limits: Limits
+) -> Ranker:
+    log.info(f"training the ranker on {len(beams)} beams")
+    with progress_bar("ranker", 100) as show:
+
+        def on_step(step: int, total: int) -> None:
+            if step % 20 == 0:
+                show(100 * step // total)
+            if limits.reached():
+                raise _PausedError
+
+        return fit_ranker(corpus, beams, settings.ranker, settings.seed, device, on_step)
+
+
+def _finish(out: Path, corpus: Corpus, model: Model) -> None:
+    dev = corpus.subset("dev")
+    model = calibrated(model, answer_all(model, corpus, dev))
+    alone, ranked = (
+        {"dev": asdict(grade(m, corpus, dev))} for m in (model.without_ranker(), model)
+    )
+    rows = [Row.of("", "policy", [(alone, {})])]
+    if model.ranker:
+        rows.append(Row.of("", "policy + ranker", [(ranked, alone)]))
+    write_results(out, rows)
+    model.save(out / "model")
+    log.info(f"{out / 'model'}: {ranked['dev']['accuracy']:.1%} on dev")
 
 
 @contextmanager
@@ -112,6 +155,8 @@ def _hire(
 
 @dataclass
 class _Job:
+    """The part of a run that needs actors."""
+
     out: Path
     corpus: Corpus
     settings: TrainSettings
@@ -119,18 +164,8 @@ class _Job:
     crew: Crew
     run_epoch: EpochRunner
     memory: Memory
-    limits: Limits
 
-    def run(self, device: torch.device) -> None:
-        corpus, dev = self.corpus, self.corpus.subset("dev")
-        model = self._policy(self.out, corpus.subset("train"), dev, self.limits)
-        if self.settings.ranker.kind != "none":
-            model = Model(model.policies, self._ranker(self._beams(model), device))
-        answered = answer_all(model, corpus, dev)
-        calibrated(model, answered).save(self.out / "model")
-        log.info(f"{self.out / 'model'}: {grade_answers(answered, dev.size).accuracy:.1%} on dev")
-
-    def _policy(self, folder: Path, training: Subset, dev: Subset | None, limits: Limits) -> Model:
+    def policy(self, folder: Path, training: Subset, dev: Subset | None, limits: Limits) -> Model:
         examples, questions = self.corpus.examples, training.indices
         trainer = Trainer(self.settings, self.crew, examples, self.memory, questions, self.max_lag)
         run = PolicyRun(folder, trainer, self.corpus, training, dev, run_epoch=self.run_epoch)
@@ -138,7 +173,7 @@ class _Job:
             raise _PausedError
         return Model.load(folder / "best")
 
-    def _beams(self, model: Model) -> Beams:
+    def beams(self, model: Model, deadline: float) -> Beams:
         """A beam for each training question: from a policy that never saw its table, if stacked."""
         width, everything = self.settings.ranker.training_width, self.corpus.subset("train")
         count = min(self.settings.ranker.folds, self.corpus.table_count(("train",)))
@@ -146,24 +181,11 @@ class _Job:
             return decode_on_actors(self.crew, model, everything.indices, width)
         beams: dict[int, Candidates] = {}
         for number, fold in enumerate(self.corpus.folds(("train",), count)):
-            folder, limits = self.out / "folds" / str(number), Limits(deadline=self.limits.deadline)
+            folder, limits = self.out / "folds" / str(number), Limits(deadline=deadline)
             if not (folder / BEAMS).exists():
                 log.info(f"training the policy that decodes fold {number + 1} of {count}")
-                policy = self._policy(folder, everything - fold, None, limits)
+                policy = self.policy(folder, everything - fold, None, limits)
                 decoded = decode_on_actors(self.crew, policy, fold.indices, width)
                 write_beams(folder / BEAMS, decoded)
             beams |= read_beams(folder / BEAMS)
         return beams
-
-    def _ranker(self, beams: Beams, device: torch.device) -> Ranker:
-        log.info(f"training the ranker on {len(beams)} beams")
-        settings, seed = self.settings.ranker, self.settings.seed
-        with progress_bar("ranker", 100) as show:
-
-            def on_step(step: int, total: int) -> None:
-                if step % 20 == 0:
-                    show(100 * step // total)
-                if self.limits.reached():
-                    raise _PausedError
-
-            return fit_ranker(self.corpus, beams, settings, seed, device, on_step)

@@ -86,8 +86,10 @@ def test_an_ablated_feature_has_no_effect():
 def test_calibration_recovers_a_known_distortion():
     random = np.random.default_rng(0)
     claimed = random.uniform(0.01, 0.99, 20_000)
-    right = random.random(len(claimed)) < [Calibration(0.5, -1)(value) for value in claimed]
-    assert Calibration.fit(claimed.tolist(), right.tolist()) == pytest.approx((0.5, -1), abs=0.05)
+    right = random.random(len(claimed)) < [Calibration(1.5, 0.3, -0.5)(value) for value in claimed]
+    fitted = Calibration.fit(claimed.tolist(), right.tolist())
+    for value in (0.05, 0.3, 0.6, 0.95):
+        assert fitted(value) == pytest.approx(Calibration(1.5, 0.3, -0.5)(value), abs=0.02)
 
 
 def test_calibration_on_a_few_right_answers_stays_modest():

@@ -73,7 +73,7 @@ def test_a_stopped_and_resumed_run_equals_an_unbroken_one(unbroken, tmp_path):
     assert all(same_tensors(unbroken / name, tmp_path / name) for name in FILES)
 
 
-@pytest.mark.parametrize("writes", [0, 1, 2, 5, 9, 16, 17])
+@pytest.mark.parametrize("writes", [0, 1, 2, 5, 12, 14, 15])
 def test_a_run_whose_disk_fails_in_a_write_resumes_whole(unbroken, tmp_path, monkeypatch, writes):
     remaining = iter(range(writes))
 

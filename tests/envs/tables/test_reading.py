@@ -70,6 +70,7 @@ def test_backslash_escapes_apply_to_wikitablequestions_alone(tmp_path):
     ("content", "message"),
     [
         ("", "header and at least one row"),
+        pytest.param("a," * 2000 + "a\n1,2\n", "2,001 columns", id="wide"),
         ("a,b\n", "header and at least one row"),
         ("a,b\n1,2\n1,2,3\n4,5\n", r"t\.csv:3: found 3 cells"),
         ('a,b\n1,"2\n', "Check the quotes"),
