@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal
 
 import torch
 import tyro
+from pydantic import ValidationError
 from tyro.conf import Positional, arg
 
 from rlsys.console import log, show_logs
@@ -21,7 +22,7 @@ from rlsys.envs.tables.datasets import EXAMPLE_SET, read_questions, read_split
 from rlsys.envs.tables.reading import read_table
 from rlsys.qa import evaluation
 from rlsys.qa.model import Model
-from rlsys.qa.settings import Resources, TrainSettings, read_toml, validated
+from rlsys.qa.settings import Resources, TrainSettings, in_one_line, read_toml, validated
 from rlsys.storage import write_atomically
 
 Switch = Annotated[bool, tyro.conf.FlagCreatePairsOff]
@@ -184,7 +185,10 @@ def _parse(arguments: list[str]) -> Any:
         if arguments[: len(words)] == words:
             flags = arguments[len(words) :]
             default = _configured(flags) if command is Train else tyro.MISSING_NONPROP
-            return tyro.cli(command, prog=f"rlsys {name}", args=flags, default=default)
+            try:
+                return tyro.cli(command, prog=f"rlsys {name}", args=flags, default=default)
+            except ValidationError as fault:
+                raise RlsysError(in_one_line(fault)) from fault
     asked = not arguments or arguments[-1] in ("-h", "--help")
     listing = "".join(f"\n  {name:12} {command.__doc__}" for name, command in _COMMANDS.items())
     print(f"usage: rlsys COMMAND [--help]\n{listing}", file=sys.stdout if asked else sys.stderr)

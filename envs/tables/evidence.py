@@ -53,59 +53,48 @@ def gather_evidence(
         log_probs[index, :count], row_counts[index, :count] = beam.step_log_probs, beam.row_counts
         attention[index, :count, :, :length] = beam.attention
         support[index, :count, :length] = beam.support
-        asked = set(map(words.key, problem.words))
-        answers[index, :count] = [
-            _describe(a, asked, problem.table.row_count) for a in beam.answers
-        ]
+        asked, height = set(map(words.key, problem.words)), problem.table.row_count
+        answers[index, :count] = [_describe(answer, asked, height) for answer in beam.answers]
         content[index, :length] = [word not in words.STOP_WORDS for word in problem.words]
 
     taken = tokens >= 0
-    in_literal, in_header, hinted = (
-        links[tokens] & taken[..., None] for links in _word_links(batch)
-    )
+    in_literal, in_header, hinted = (link[tokens] & taken[..., None] for link in _word_links(batch))
     explained = (in_literal | in_header | hinted).any(axis=2)
     question_match = (in_literal | in_header).any(axis=3)
-    heights = np.array([problem.table.row_count for problem in problems])[:, None, None]
-    sizes = [
-        row_counts == 0,
-        row_counts == 1,
-        row_counts == 2,
-        np.log1p(row_counts) / 3,
-        row_counts / heights,
-    ]
-    before = np.dstack([np.broadcast_to(heights, (*shape[:2], 1)), row_counts[:, :, :-1]])
-    sizes += [before == 1, before == 2, row_counts == before]
-    steps = np.stack(
-        [*sizes, question_match, hinted.any(axis=3), *_column_reuse(batch, tokens)],
-        axis=-1,
-        dtype=np.float32,
+    sizes = _sizes(row_counts, np.array([problem.table.row_count for problem in problems]))
+    steps = [*sizes, question_match, hinted.any(axis=3), *_column_reuse(batch, tokens)]
+    return batch, Evidence(
+        tokens=tokens,
+        log_probs=log_probs,
+        attention=attention,
+        question_match=question_match,
+        agreement=(tokens[:, :, None] == tokens[:, None]).sum(axis=2, dtype=np.float32) * taken,
+        steps=np.stack(steps, axis=-1, dtype=np.float32),
+        results=np.dstack([answers, _left_over(batch, content, explained, support)]),
+        explained=explained,
+        support=support,
+        present=taken[..., 0],
     )
 
-    kinds = np.dstack(
-        [batch.relations.any(axis=1), batch.shapes[..., 0], batch.hints.any(axis=2), content]
-    )
+
+def _sizes(row_counts: Floats, heights: Ints) -> list[np.ndarray]:
+    """How many rows each step returned, and was given."""
+    heights = np.broadcast_to(heights[:, None, None], (*row_counts.shape[:2], 1))
+    before = np.dstack([heights, row_counts[:, :, :-1]])
+    few = [row_counts == count for count in range(3)]
+    scaled = [np.log1p(row_counts) / 3, row_counts / heights]
+    return [*few, *scaled, before == 1, before == 2, row_counts == before]
+
+
+def _left_over(batch: QuestionBatch, content: Flags, explained: Flags, support: Floats) -> Floats:
+    """[question, program, feature] how many words of each kind a program does not account for."""
+    linked, hints = batch.relations.any(axis=1), batch.hints.any(axis=2)
+    kinds = np.dstack([linked, batch.shapes[..., 0], hints, content]).astype(np.float32)
     # A word that a program passes over may still hold for its rows, or be at odds with them.
-    fates = [
-        ~explained,
-        ~explained & (support == 1),
-        ~explained & (support == 0),
-        explained & (support == 0),
-    ]
-    left_over = np.dstack([fate.astype(np.float32) @ kinds.astype(np.float32) for fate in fates])
-    results = np.concatenate([answers, np.minimum(left_over, 1), np.log1p(left_over)], axis=-1)
-    agreement = (tokens[:, :, None] == tokens[:, None]).sum(axis=2, dtype=np.float32) * taken
-    return batch, Evidence(
-        tokens,
-        log_probs,
-        attention,
-        question_match,
-        agreement,
-        steps,
-        results,
-        explained,
-        support,
-        taken[..., 0],
-    )
+    holds, fails = support == 1, support == 0
+    fates = [~explained, ~explained & holds, ~explained & fails, explained & fails]
+    counts = np.dstack([fate.astype(np.float32) @ kinds for fate in fates])
+    return np.dstack([np.minimum(counts, 1), np.log1p(counts)])
 
 
 def _word_links(batch: QuestionBatch) -> tuple[Flags, Flags, Flags]:

@@ -11,10 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsys.envs.tables import cells, words
-from rlsys.envs.tables.space import Target
+from rlsys.envs.tables.space import TOLERANCE, Target
 from rlsys.envs.tables.table import Table
-
-TOLERANCE = 1e-6
 
 _PUNCTUATION = str.maketrans("‘’´`“”‐‑‒–—−", "''''\"\"------")
 _CITATION_MARKS = "•♦†‡*#+"

@@ -26,7 +26,7 @@ ROLES = np.array([operator.role for operator in OPERATORS], np.int32)
 GIVES_NUMBER = np.array([operator.gives_number for operator in OPERATORS])
 FILTER, UNION, STEP, OUTPUT = map(int, Role)
 _ROW_COUNTS = np.array([(op.row_counts.start, op.row_counts.stop) for op in OPERATORS])
-_TOLERANCE = 1e-6
+TOLERANCE = 1e-6
 
 
 class World(NamedTuple):
@@ -189,12 +189,10 @@ def run_role(space: Space, row_set: int, role: int) -> int:
                 space.results[entry, action] = after
         elif GIVES_NUMBER[operator]:
             space.results[entry, action] = 1
-            space.rewarded[entry, action] = abs(value - space.target.number) < _TOLERANCE
+            space.rewarded[entry, action] = abs(value - space.target.number) < TOLERANCE
         else:
-            cells, column = (
-                scratch[2][: rowsets.unpack(out, scratch[2])],
-                world.actions[action, COLUMN],
-            )
+            cells = scratch[2][: rowsets.unpack(out, scratch[2])]
+            column = world.actions[action, COLUMN]
             space.results[entry, action] = distinct_texts(cells, world.values[column], scratch[3])
             space.rewarded[entry, action] = _covers_target(
                 cells, space.items[column], space.target.item_count, scratch[3]

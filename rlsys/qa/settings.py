@@ -71,5 +71,8 @@ def validated(kind: type[AnySettings], values: dict[str, Any], source: object) -
     try:
         return kind.model_validate(values)
     except ValidationError as fault:
-        problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in fault.errors())
-        raise RlsysError(f"{source}: {'; '.join(problems)}") from fault
+        raise RlsysError(f"{source}: {in_one_line(fault)}") from fault
+
+
+def in_one_line(fault: ValidationError) -> str:
+    return "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in fault.errors())

@@ -42,6 +42,8 @@ class SweepError(RlsysError):
 def run_sweep(plan: SweepPlan, out: Path, data: Path | None = None) -> list[Row]:
     """Run the trials that are not yet done, write `out/model`, and return the table of results."""
     _check_fit(plan.trial)
+    if not (data or plan.data):
+        log.warning("no --data was given, so this sweep runs on the small example set")
     out, data = out.absolute(), data or plan.data or EXAMPLE_SET
     log.info(f"reading {data}")
     splits: list[Split] = ["train", "dev", "test"] if plan.test else ["train", "dev"]
@@ -125,9 +127,8 @@ def _run_on_tune(workshop: Workshop, stages: Sequence[Sequence[PolicyTrial | Ran
             ).fit()
             if unfinished := [str(trial) for trial in stage if not workshop.is_done(trial)]:
                 cause = "".join(f"\n{error}" for error in results.errors[:1])
-                raise SweepError(
-                    f"{len(unfinished)} trials failed; the same command resumes them.{cause}"
-                )
+                advice = "the same command resumes them"
+                raise SweepError(f"{len(unfinished)} trials did not finish; {advice}.{cause}")
 
 
 _workshops: dict[Any, Workshop] = {}
@@ -146,8 +147,5 @@ def _run_trial(
         gc.freeze()
     workshop = _workshops[shared[0]]
     torch.set_flush_denormal(True)
-    workshop.run(
-        trials[config["trial"]],
-        pick_device("auto" if workshop.plan.trial.gpus else "cpu"),
-        tune.report,
-    )
+    device = pick_device("auto" if workshop.plan.trial.gpus else "cpu")
+    workshop.run(trials[config["trial"]], device, tune.report)

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import torch
@@ -13,7 +13,6 @@ from rlsys.actors.actor import warm_up
 from rlsys.console import log, progress_bar
 from rlsys.envs.tables.datasets import EXAMPLE_SET
 from rlsys.envs.tables.experience import Candidates
-from rlsys.learners.calibration import Calibration
 from rlsys.learners.memory import Memory
 from rlsys.learners.ranking import Ranker
 from rlsys.learners.tensors import pick_device
@@ -79,7 +78,7 @@ def train(
                 model = Model(model.policies, _fit_ranker(corpus, beams, settings, device, limits))
             _finish(out, corpus, model)
         except _PausedError:
-            model = replace(Model.load(out), calibration=Calibration())
+            model = Model(Model.load(out).policies)
             calibrated(model, answer_all(model, corpus, corpus.subset("dev"))).save(out / "best")
             log.info("paused; the same command without its limit goes on from here")
     return Model.load(out)
@@ -171,7 +170,8 @@ class _Job:
         run = PolicyRun(folder, trainer, self.corpus, training, dev, run_epoch=self.run_epoch)
         if not run.train(limits) or limits.reached():
             raise _PausedError
-        return Model.load(folder / "best")
+        # Without the calibration that a pause may have left there.
+        return Model(Model.load(folder / "best").policies)
 
     def beams(self, model: Model, deadline: float) -> Beams:
         """A beam for each training question: from a policy that never saw its table, if stacked."""

@@ -137,6 +137,7 @@ def test_a_report_stands_alone(rlsys, run):
             "typo.toml: epohcs: Extra inputs",
         ),
         (["qa", "train", "--out", "run", "--config", PLANETS], "not valid TOML"),
+        (["qa", "train", "--out", "run", "--epochs", "0"], "epochs: Input should be greater"),
         (["sweep", "huge.toml", "--out", "run"], "each trial asks for 4096 CPUs"),
         (["report", "."], "not a run or a sweep"),
     ],

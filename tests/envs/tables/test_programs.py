@@ -5,6 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlsys.envs.errors import ProgramError
+from rlsys.envs.tables.datasets import pose_by_table, read_split
+from rlsys.envs.tables.program import Program, Step
 from rlsys.envs.tables.syntax import parse_program
 from rlsys.envs.tables.table import Table
 from tests.support.worlds import MEDALS
@@ -102,3 +104,14 @@ def test_any_text_gives_a_program_that_prints_stably_or_our_own_error(text):
     with contextlib.suppress(ProgramError):
         printed = str(parse_program(text, MEDALS))
         assert str(parse_program(printed, MEDALS)) == printed
+
+
+def test_every_filter_on_real_tables_reads_back_with_the_same_rows(shared):
+    questions = read_split(shared / "data" / "wtq", "dev")
+    for problems in pose_by_table(questions, []):
+        for problem in problems.values():
+            for literal in problem.literals:
+                printed = f"{Program(problem.table, (Step(0, literal.field, literal),))} | count()"
+                read_back = parse_program(printed, problem.table).steps[0].literal
+                assert read_back.field == literal.field, printed
+                assert read_back.rows.tolist() == literal.rows.tolist(), printed
