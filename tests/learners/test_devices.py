@@ -1,0 +1,52 @@
+"""torch's meta device holds no values, so a tensor made on the CPU, or read back, is an error."""
+
+import pytest
+import torch
+
+from rlsys.actors.actor import Actor, Assignment
+from rlsys.actors.visit import Budget
+from rlsys.envs.tables.evidence import gather_evidence
+from rlsys.learners.encoder import EncoderSettings, build_vocabulary
+from rlsys.learners.policy import Policy
+from rlsys.learners.ranking import Ranker, RankerSettings, listwise_loss, pairwise_loss
+from rlsys.learners.tensors import to_tensors
+from rlsys.learners.update import UpdateSettings, policy_loss
+from tests.support.worlds import MEDALS, example
+
+META = torch.device("meta")
+EXAMPLE = example(MEDALS, "how much gold did italy win?", "5")
+VOCABULARY = build_vocabulary([EXAMPLE.problem], 1)
+
+
+def new_policy():
+    return Policy.from_seed(EncoderSettings(width=32), VOCABULARY, seed=0)
+
+
+def has_gradients_on_the_device(network):
+    return all(parameter.grad.device == META for parameter in network.parameters())
+
+
+@pytest.mark.parametrize("objective", ["mapo", "mml", "hard_em", "iml", "reinforce"])
+def test_the_policys_gradient_stays_on_its_device(objective):
+    actor = Actor([EXAMPLE], new_policy())
+    experience, _ = actor.collect(
+        Assignment([0], actor.enumerate([0], 50, 50), Budget(1, 2, 1), 0), 0
+    )
+    policy = new_policy().to(META).train()
+    scores = policy(to_tensors(experience.questions, META))
+    loss, _ = policy_loss(
+        scores, to_tensors(experience.trajectories, META), UpdateSettings(objective=objective)
+    )
+    loss.backward()
+    assert has_gradients_on_the_device(policy)
+
+
+@pytest.mark.parametrize(("kind", "loss"), [("results", listwise_loss), ("paper", pairwise_loss)])
+def test_the_rankers_gradient_stays_on_its_device(kind, loss):
+    beams = Actor([EXAMPLE], new_policy()).decode([0], 5)
+    questions, evidence = (
+        to_tensors(part, META) for part in gather_evidence([EXAMPLE.problem], beams)
+    )
+    ranker = Ranker(RankerSettings(kind=kind), VOCABULARY).to(META).train()
+    loss(ranker(questions, evidence).sum(-1), evidence.present, evidence.present).backward()
+    assert has_gradients_on_the_device(ranker)
