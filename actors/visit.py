@@ -67,8 +67,7 @@ def _note_if_new(
     tree: Tree, space: Space, edges: Ints, untried: Scope, memory: set[int], new: list[int]
 ) -> None:
     program = np.empty(MAX_LENGTH, np.int32)
-    for index in range(len(edges)):
-        edge = edges[index]
+    for edge in edges:
         write_program(tree, edge, program)
         prefix = program[: length_of(program) - 1]
         if tree.keys[edge] not in untried.keys and not was_enumerated(prefix, untried.frontier):
@@ -101,7 +100,7 @@ def visit(
         _add_prefixes(record.rewarded[index], memory)
     for key in record.tried:
         untried.keys.add(key)
-    new = list(range(0))
+    new = list(range(0))  # Empty, in a way that tells Numba its type.
     if has_untried(record.frontier):
         for sample in (False, True):
             edges = search(tree, space, untried, budget.explored, explore_width, sample)

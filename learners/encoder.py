@@ -50,9 +50,8 @@ def build_vocabulary(problems: Iterable[Problem], min_tables: int) -> Ints:
     # With few tables, every word is peculiar to a few.
     needed = min(min_tables, 1 + len(by_table) // 50)
     counts = Counter(code for codes in by_table.values() for code in codes)
-    return np.array(
-        sorted({PADDING, *(code for code, n in counts.items() if n >= needed)}), np.int32
-    )
+    common = {code for code, count in counts.items() if count >= needed}
+    return np.array(sorted(common | {PADDING}), np.int32)
 
 
 class Encoder(nn.Module):
@@ -96,20 +95,12 @@ class Encoder(nn.Module):
         # The factors of 4 let these few parameters learn faster than the rest.
         operator_attention = attend(4 * self.operator_queries, 2 * batch.hints.mT)
         column_attention = attend(self.column_query(columns), 4 * relations @ self.relation_bias)
-        table = self.table_output(
-            batch.column_features.sum(1) / batch.has_column.sum(1, keepdim=True)
-        )
-        operators = (
-            operator_attention @ (self.operator_values(words) + table[:, None])
-            + self.operator_vectors
-        )
+        mean_column = batch.column_features.sum(1) / batch.has_column.sum(1, keepdim=True)
+        values = self.operator_values(words) + self.table_output(mean_column)[:, None]
+        operators = operator_attention @ values + self.operator_vectors
         columns = self.column_output(torch.cat([columns, column_attention @ words], -1))
-        return Encoding(
-            words,
-            self._compose(batch, words, operators, columns),
-            operator_attention,
-            column_attention,
-        )
+        actions = self._compose(batch, words, operators, columns)
+        return Encoding(words, actions, operator_attention, column_attention)
 
     def _embed(self, codes: Tensor) -> Tensor:
         place = torch.searchsorted(self.vocabulary, codes).clamp(max=len(self.vocabulary) - 1)

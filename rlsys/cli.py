@@ -23,7 +23,6 @@ from rlsys.envs.tables.reading import read_table
 from rlsys.qa import evaluation
 from rlsys.qa.model import Model
 from rlsys.qa.settings import Resources, TrainSettings, in_one_line, read_toml, validated
-from rlsys.storage import write_atomically
 
 Switch = Annotated[bool, tyro.conf.FlagCreatePairsOff]
 ModelPath = Annotated[Path | None, arg(help="A model folder, or the --out of a run or sweep.")]
@@ -107,11 +106,12 @@ class Ask:
         table = read_table(self.table)
         answer = _load(self.model).ask(table, self.question)
         if self.html:
+            from rlsys.pages import write_page
             from rlsys.qa.explanation import explain
 
             if self.html.exists() and self.html.samefile(self.table):
                 raise RlsysError(f"--html would overwrite the table {self.table}")
-            write_atomically(self.html, explain(self.question, answer).encode(errors="replace"))
+            write_page(self.html, explain(self.question, answer))
         program = answer.program
         if self.json:
             shown = {

@@ -1,8 +1,11 @@
 """Self-contained HTML pages. Everything that a user wrote is escaped."""
 
+from pathlib import Path
 from typing import Any
 
 import jinja2
+
+from rlsys.envs.errors import RlsysError
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("rlsys"),
@@ -15,3 +18,10 @@ _TEMPLATES = jinja2.Environment(
 
 def render(template: str, **values: Any) -> str:
     return _TEMPLATES.get_template(template).render(values)
+
+
+def write_page(path: Path, page: str) -> None:
+    try:
+        path.write_text(page, encoding="utf-8", errors="replace")
+    except OSError as fault:
+        raise RlsysError(f"cannot write {path}: {fault.strerror}") from fault

@@ -62,9 +62,8 @@ def read_tensors(path: Path) -> tuple[Tensors, Any]:
     """The tensors of a file, and the notes that were written with them."""
     try:
         with safetensors.safe_open(path, "pt") as file:
-            return {name: file.get_tensor(name).clone() for name in file.offset_keys()}, json.loads(
-                file.metadata()["notes"]
-            )
+            tensors = {name: file.get_tensor(name).clone() for name in file.offset_keys()}
+            return tensors, json.loads(file.metadata()["notes"])
     except (OSError, safetensors.SafetensorError, KeyError, TypeError) as fault:
         raise StorageError(f"cannot read {path}: it is missing or damaged ({fault})") from fault
 

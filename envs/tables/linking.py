@@ -148,9 +148,8 @@ class Linker:
             if whole[column, start] == end - start:
                 cell = text_literal(self.table, column, phrase, whole=True)
                 yield Mention(cell, start, end, respelled)
-                if cell.rows.tobytes() == part.rows.tobytes() or words.STOP_WORDS.issuperset(
-                    phrase
-                ):
+                same_rows = cell.rows.tobytes() == part.rows.tobytes()
+                if same_rows or words.STOP_WORDS.issuperset(phrase):
                     continue
             yield Mention(part, start, end, respelled)
 

@@ -129,6 +129,7 @@ def last(rows: SeveralRows, out: RowSet) -> None:
     add(out, rows[-1])
 
 
+# All the rows have no neighbours: that would only be a roundabout way to drop the first or last.
 @operator(Role.STEP, "go to the next row", hints="next after following below behind succeed under")
 def next_(rows: Rows, height: int, out: RowSet) -> None:
     for row in rows:

@@ -9,12 +9,13 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from rlsys.pages import render
+from rlsys.pages import render, write_page
 from rlsys.qa.policy_run import HISTORY
 from rlsys.qa.results import RESULTS, read_results, table_of
-from rlsys.storage import RUN_FILE, StorageError, read_json, write_atomically
+from rlsys.storage import RUN_FILE, StorageError, read_json
 
 History = list[dict[str, float]]
+_POLICY_COLUMNS = ("policy", "steps", "held-out accuracy", "coverage", "most lag")
 _CURVES = {
     "dev/accuracy": "Held-out accuracy",
     "memory/coverage": "Training questions with a rewarded program",
@@ -28,8 +29,7 @@ def write_report(folder: Path) -> Path:
         raise StorageError(f"{folder} is not a run or a sweep: it has no {RUN_FILE}")
     identity = read_json(folder / RUN_FILE)
     histories = {
-        "/".join(path.parent.relative_to(folder).parts).removeprefix("policies/")
-        or "policy": epochs
+        _name(path.parent.relative_to(folder)): epochs
         for path in sorted(folder.rglob(HISTORY), key=lambda path: (len(path.parts), path))
         if (epochs := read_json(path)["epochs"])
     }
@@ -38,13 +38,7 @@ def write_report(folder: Path) -> Path:
         header, *rows = table_of(read_results(folder))
         tables.append(("Results (%, mean ± standard deviation)", header, rows))
     by_policy = [_final_figures(name, epochs[-1]) for name, epochs in histories.items()]
-    tables.append(
-        (
-            "Each policy after its last whole epoch",
-            ["policy", "steps", "held-out accuracy", "coverage", "most lag"],
-            by_policy,
-        )
-    )
+    tables.append(("Each policy after its last whole epoch", _POLICY_COLUMNS, by_policy))
     page = render(
         "report.html",
         title=f"{folder.resolve().name}: {identity['kind']}",
@@ -52,8 +46,12 @@ def write_report(folder: Path) -> Path:
         curves=base64.b64encode(_draw(histories)).decode(),
         settings=json.dumps(identity["settings"], indent=2),
     )
-    write_atomically(folder / "report.html", page.encode(errors="replace"))
+    write_page(folder / "report.html", page)
     return folder / "report.html"
+
+
+def _name(relative: Path) -> str:
+    return "/".join(relative.parts).removeprefix("policies/") or "policy"
 
 
 def _final_figures(name: str, epoch: dict[str, float]) -> list[str]:
@@ -76,12 +74,9 @@ def _draw(histories: dict[str, History]) -> bytes:
     for axes, (metric, title) in zip(figure.subplots(2, 2).flat, _CURVES.items(), strict=True):
         for name, epochs in histories.items():
             if metric in epochs[0]:
-                steps, values = zip(
-                    *((epoch["step"], epoch[metric]) for epoch in epochs), strict=True
-                )
-                (legend[groups[name]],) = axes.plot(
-                    steps, values, ".-", color=colours[groups[name]], linewidth=1
-                )
+                steps, values = ([epoch[key] for epoch in epochs] for key in ("step", metric))
+                colour = colours[groups[name]]
+                (legend[groups[name]],) = axes.plot(steps, values, ".-", color=colour, linewidth=1)
         axes.set(title=title, xlabel="step")
         axes.spines[["top", "right"]].set_visible(False)
         if metric != "learner/entropy":

@@ -42,9 +42,8 @@ def decode_on_actors(crew: Crew, model: Model, questions: Sequence[int], width: 
         partial(Actor.decode, questions=questions[start : start + _DECODED_PER_JOB], width=width)
         for start in range(0, len(questions), _DECODED_PER_JOB)
     )
-    return dict(
-        zip(questions, chain.from_iterable(pipeline(crew, jobs, crew.capacity)), strict=True)
-    )
+    beams = chain.from_iterable(pipeline(crew, jobs, crew.capacity))
+    return dict(zip(questions, beams, strict=True))
 
 
 def write_beams(path: Path, beams: Beams) -> None:
@@ -82,9 +81,8 @@ def fit_ranker(
     for index, beam in beams.items():
         beam, gold = beam.best(settings.training_width), corpus.questions[index].answer
         right = {answer: is_correct(gold, answer) for answer in set(beam.answers)}
-        lessons.append(
-            Lesson(corpus.examples[index].problem, beam, [right[a] for a in beam.answers])
-        )
+        marks = [right[answer] for answer in beam.answers]
+        lessons.append(Lesson(corpus.examples[index].problem, beam, marks))
     return train_ranker(lessons, settings, seed, device, on_step)
 
 
