@@ -1,5 +1,6 @@
 """`rlsys qa train`: a policy, then a ranker for its beams, then the calibration of both."""
 
+import logging
 import math
 import time
 from collections.abc import Iterator
@@ -146,6 +147,8 @@ def _hire(
         stack.enter_context(local_ray(cpus=actors))
         from rlsys.qa.algorithm import MAPOConfig
 
+        # It greets every run with advice on migrating from an API that we never used.
+        logging.getLogger("ray.rllib.algorithms.algorithm_config").setLevel(logging.ERROR)
         config = MAPOConfig().task(examples, settings).env_runners(num_env_runners=actors)
         algorithm = config.learners(num_gpus_per_learner=int(device.type == "cuda")).build_algo()
         stack.callback(algorithm.stop)
