@@ -31,11 +31,7 @@ class Actor:
 
     def enumerate(self, questions: Sequence[int], budget: int, limit: int) -> list[Record]:
         """The first record of each question, from exhaustive search within the budget."""
-        examples = (self._examples[question] for question in questions)
-        return [
-            Record(*enumerate_rewarded(problem.world, target, budget, limit), np.empty(0, np.int64))
-            for problem, target in examples
-        ]
+        return [_first_record(self._examples[question], budget, limit) for question in questions]
 
     def decode(self, questions: Sequence[int], width: int) -> list[Candidates]:
         return decode(self._policy, [self._examples[q].problem for q in questions], width)
@@ -58,11 +54,16 @@ class Actor:
         return experience, [Findings(made.rewarded.copy(), made.tried) for made in visits]
 
 
+def _first_record(example: Example, budget: int, limit: int) -> Record:
+    rewarded, frontier = enumerate_rewarded(example.problem.world, example.target, budget, limit)
+    return Record(rewarded, frontier, tried=np.empty(0, np.int64))
+
+
 def warm_up(example: Example) -> None:
     """Compile, or load, every kernel that an actor runs."""
     problem, target = example
     scores = np.zeros((len(problem.world.actions), CONTEXT_COUNT), np.float32)
-    record = Record(*enumerate_rewarded(problem.world, target, 1, 1), np.empty(0, np.int64))
+    record = _first_record(example, 1, 1)
     visit(problem.world, target, scores.ravel(), record, Budget(1, 1, 1), 0)
     problem.program(beam_search(problem.world, scores, 1).programs[0].tolist()).run()
 

@@ -45,7 +45,7 @@ class Descent:
         self.optimizer.step()
         with torch.no_grad():
             pace = 1 / (1 + self.settings.averaged_share * self.steps)
-            torch._foreach_lerp_(list(self._averages.values()), list(parameters), pace)
+            torch._foreach_lerp_(list(self._averages.values()), parameters, pace)
         self.steps += 1
         return norm
 

@@ -27,6 +27,11 @@ class Value(NamedTuple):
     text: str
     meaning: float | cells.Date | None
 
+    @property
+    def identity(self) -> object:
+        """What items that count as the same have in common."""
+        return self.text if self.meaning is None else self.meaning
+
     def matches(self, other: "Value") -> bool:
         if self.text == other.text:
             return True
@@ -98,14 +103,13 @@ def canonical_form(text: str) -> str:
 def _distinct(values: Iterable[Value]) -> tuple[Value, ...]:
     first: dict[object, Value] = {}
     for value in values:
-        first.setdefault(value.text if value.meaning is None else value.meaning, value)
+        first.setdefault(value.identity, value)
     return tuple(first.values())
 
 
 def answer_key(items: Iterable[str]) -> frozenset[object]:
     """What answers that count as the same have in common."""
-    values = map(read_value, items)
-    return frozenset(value.text if value.meaning is None else value.meaning for value in values)
+    return frozenset(read_value(item).identity for item in items)
 
 
 def gold_answer(items: Sequence[str], canonical: Sequence[str] | None = None) -> tuple[Value, ...]:

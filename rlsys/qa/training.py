@@ -1,4 +1,4 @@
-"""`rlsys qa train`: a policy, then a ranker for its beams, then the calibration of both."""
+"""`rlsys qa train`: a policy, then a ranker for its beams, then its confidence."""
 
 import logging
 import math
@@ -113,15 +113,14 @@ def _fit_ranker(
 def _finish(out: Path, corpus: Corpus, model: Model) -> None:
     dev = corpus.subset("dev")
     model = calibrated(model, answer_all(model, corpus, dev))
-    alone, ranked = (
-        {"dev": asdict(grade(m, corpus, dev))} for m in (model.without_ranker(), model)
-    )
+    final = alone = {"dev": asdict(grade(model.without_ranker(), corpus, dev))}
     rows = [Row.of("", "policy", [(alone, {})])]
     if model.ranker:
-        rows.append(Row.of("", "policy + ranker", [(ranked, alone)]))
+        final = {"dev": asdict(grade(model, corpus, dev))}
+        rows.append(Row.of("", "policy + ranker", [(final, alone)]))
     write_results(out, rows)
     model.save(out / "model")
-    log.info(f"{out / 'model'}: {ranked['dev']['accuracy']:.1%} on dev")
+    log.info(f"{out / 'model'}: {final['dev']['accuracy']:.1%} on dev")
 
 
 @contextmanager
