@@ -40,7 +40,7 @@ class Descent:
         self.optimizer.param_groups[0]["lr"] = self.settings.learning_rate * share
         self.optimizer.zero_grad()
         loss.backward()
-        parameters = list(self._parameters.values())
+        parameters: list[Tensor] = list(self._parameters.values())
         norm = nn.utils.clip_grad_norm_(parameters, self.settings.max_gradient_norm, foreach=True)
         self.optimizer.step()
         with torch.no_grad():
