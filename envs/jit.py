@@ -1,7 +1,9 @@
 """How rlsys compiles and caches its Numba kernels."""
 
 import hashlib
+import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -10,21 +12,14 @@ from numba import types
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-_KERNEL_SOURCES = hashlib.sha256(
-    b"".join(
-        source
-        for package in ("envs", "actors")
-        for path in sorted((Path(__file__).parents[1] / package).rglob("*.py"))
-        if b"envs.jit import" in (source := path.read_bytes())
-    )
-).hexdigest()
+_PACKAGES = Path(__file__).parents[1]
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep the machine code on disk."""
     compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
     # Numba watches only the kernel's own file, and would keep stale copies of its callees.
-    compiled._cache._cache_file._source_stamp = _KERNEL_SOURCES
+    compiled._cache._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename))
     return cast(Function, compiled)
 
 
@@ -36,6 +31,11 @@ def subroutine(function: Function) -> Function:
 def leaf(function: Function) -> Function:
     """Compile a subroutine that allocates nothing, which spares it all reference counting."""
     return _compile_for_kernels(function, _nrt=False)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a leaf into its callers, where passing it tuples of arrays costs nothing."""
+    return _compile_for_kernels(function, _nrt=False, forceinline=True)
 
 
 def _compile_for_kernels(function: Function, **options: bool) -> Function:
@@ -50,3 +50,16 @@ def _compile_for_kernels(function: Function, **options: bool) -> Function:
 
 def _widen(argument: types.Type) -> types.Type:
     return types.int64 if isinstance(argument, types.Integer) else types.unliteral(argument)
+
+
+@cache
+def _stamp(path: Path) -> str:
+    """A hash of a module's source, and of all the modules of ours that it imports."""
+    source = path.read_text("utf-8")
+    modules = [
+        _PACKAGES.joinpath(*f"{package} {name}".replace(".", " ").split()).with_suffix(".py")
+        for package, names in re.findall(r"^from rlsys\.(\S+) import (.*)", source, re.MULTILINE)
+        for name in ("", *names.split(", "))
+    ]
+    stamps = "".join(_stamp(module) for module in modules if module.is_file())
+    return hashlib.sha256((source + stamps).encode()).hexdigest()

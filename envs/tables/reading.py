@@ -7,11 +7,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from rlsys.envs.errors import RlsysError, TableError
+from rlsys.envs.errors import TableError
+from rlsys.envs.files import read_text
 from rlsys.envs.tables import layout
 from rlsys.envs.tables.table import Table
 
-MAX_BYTES = 500_000_000
 MAX_COLUMNS = 2_000
 MAX_CELLS = 50_000_000
 _DELIMITERS = ",\t;|"
@@ -19,19 +19,6 @@ _SNIFFED_ROWS = 50
 _WTQ_DIALECT: dict[str, Any] = {"escapechar": "\\", "doublequote": False}
 # The default of 128 KiB would refuse a long cell.
 csv.field_size_limit(2**31 - 1)
-
-
-def read_text(path: Path, error: type[RlsysError]) -> str:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise error(f"{path}: larger than the limit of {MAX_BYTES // 10**6} MB")
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as fault:
-        raise error(f"{path}: {fault.strerror}") from fault
-    except UnicodeError as fault:
-        raise error(f"{path}: not UTF-8 text. Save it as text in UTF-8.") from fault
-    except ValueError as fault:
-        raise error(f"{str(path)!r} is not a file's name") from fault
 
 
 def read_table(path: Path | str) -> Table:

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import Field, ValidationError
 
 from rlsys.envs.errors import RlsysError
-from rlsys.envs.tables.reading import read_text
+from rlsys.envs.files import read_text
 from rlsys.learners.encoder import EncoderSettings
 from rlsys.learners.ranking import RankerSettings
 from rlsys.learners.settings import Settings

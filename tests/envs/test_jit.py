@@ -11,7 +11,7 @@ def test_a_cached_kernel_follows_a_change_to_its_callee_in_another_file(tmp_path
     shutil.copy(pytestconfig.rootpath / "envs" / "jit.py", package)
     header = "from rlsys.envs.jit import kernel, leaf\n"
     (package / "outer.py").write_text(
-        f"{header}from .inner import value\n@kernel\ndef call(): return value()"
+        f"{header}from rlsys.envs.inner import value\n@kernel\ndef call(): return value()"
     )
 
     def result(value):
