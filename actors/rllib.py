@@ -13,21 +13,19 @@ from ray.rllib.env import INPUT_ENV_SPACES
 from ray.rllib.env.env_runner import EnvRunner
 from ray.rllib.utils.checkpoints import Checkpointable
 
-from rlsys.actors.actor import Actor
-
-# Each question has actions of its own, so there are no fixed spaces to give RLlib.
+# Each question or sentence has actions of its own, so there are no fixed spaces to give RLlib.
 NO_SPACES = (gymnasium.spaces.Dict({}), gymnasium.spaces.Dict({}))
 
 
 class SearchRunner(EnvRunner, Checkpointable):
-    """Runs jobs on an `Actor`. Weights come with each job, so a runner has no state to save."""
+    """Runs jobs on the recipe's actor. Weights come with each job, so it has no state to save."""
 
     def __init__(self, *, config: Any, **kwargs: Any) -> None:
         super().__init__(config=config, **kwargs)
         self.module = config.get_default_rl_module_spec().build()
-        self._actor: Actor | None = None
+        self._actor: Any = None
 
-    def sample(self, *, job: bytes, examples: list[Any], weights: Any) -> bytes:
+    def sample(self, *, job: bytes, data: list[Any], weights: Any) -> bytes:
         """Run a pickled function of an actor, and pickle `(result, None)` or `(None, traceback)`.
 
         Plain pickles are quicker than Ray's for many small arrays, and keep them writable, as
@@ -35,12 +33,13 @@ class SearchRunner(EnvRunner, Checkpointable):
         its cause.
 
         Args:
-            examples: One reference to the pickled examples, fetched on first use.
-            weights: The policy's parameters as one vector.
+            data: One reference to the pickled data, fetched on first use.
+            weights: The network's parameters as one vector.
         """
         try:
             if self._actor is None:
-                self._actor = Actor(pickle.loads(ray.get(examples[0])), self.module.policy)
+                fetched = pickle.loads(ray.get(data[0]))
+                self._actor = self.config.recipe.actor(fetched, self.module.network)
                 gc.freeze()
             torch.nn.utils.vector_to_parameters(torch.tensor(weights), self.module.parameters())
             return pickle.dumps((pickle.loads(job)(self._actor), None))

@@ -6,12 +6,7 @@ Run it alone on the machine. CPU figures are of one thread, with Numba's cache w
 import argparse
 import gc
 import json
-import subprocess
 import sys
-import tempfile
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,44 +14,17 @@ import gymnasium
 import numpy as np
 import psutil
 import torch
+from timing import cpu_seconds, watched
 
-from rlsys.actors.actor import warm_up
+from rlsys.actors.tables.actor import warm_up
 from rlsys.envs.tables.datasets import EXAMPLE_SET, read_split
 from rlsys.envs.tables.table import Table
 from rlsys.learners.tensors import CPU
 from rlsys.qa.corpus import Corpus
-from rlsys.qa.crew import LocalCrew
 from rlsys.qa.model import Model
 from rlsys.qa.settings import TrainSettings
-from rlsys.qa.trainer import Trainer, explore
-
-RLSYS = [sys.executable, "-m", "rlsys"]
-
-
-@contextmanager
-def cpu_seconds() -> Iterator[Callable[[], float]]:
-    start = time.process_time()
-    yield lambda: time.process_time() - start
-
-
-def watched(*arguments: object) -> tuple[str, float, float, float]:
-    """A command's output, wall and CPU seconds, and the peak GB of all its processes together."""
-    start, peak, cpu = time.monotonic(), 0, {}
-    with tempfile.TemporaryFile("w+") as output:
-        command = psutil.Popen(
-            [*RLSYS, *map(str, arguments)], stdout=output, stderr=subprocess.DEVNULL
-        )
-        while command.poll() is None:
-            with suppress(psutil.Error):
-                family = [command, *command.children(recursive=True)]
-                peak = max(peak, sum(process.memory_info().rss for process in family))
-                cpu |= {process.pid: sum(process.cpu_times()[:2]) for process in family}
-            with suppress(psutil.TimeoutExpired):
-                command.wait(0.25)
-        if command.returncode:
-            raise SystemExit(f"rlsys {arguments} failed")
-        output.seek(0)
-        return output.read(), time.monotonic() - start, sum(cpu.values()), peak / 1e9
+from rlsys.qa.trainer import Mapo, Trainer, explore
+from rlsys.system.crew import LocalCrew
 
 
 def show_grades(data: Path, run: Path, split: str, *flags: str) -> None:
@@ -85,7 +53,7 @@ def core(data: Path, _: Path) -> None:
     with cpu_seconds() as elapsed:
         examples = Corpus.read(data, ["train"]).examples
         reading = elapsed()
-        crew = LocalCrew(examples, settings, CPU)
+        crew = LocalCrew(Mapo.of(examples, settings), examples, CPU)
         memory = explore(crew, len(examples), settings.search)
         print(
             f"read and link: {reading:.1f} CPU s; with exploration: {elapsed():.1f} CPU s; "

@@ -15,3 +15,11 @@ class DataError(RlsysError):
 
 class ProgramError(RlsysError):
     """A program cannot be read, or has no result on its table."""
+
+
+class TreebankError(RlsysError):
+    """A treebank is missing or malformed."""
+
+
+class GrammarError(RlsysError):
+    """A grammar is missing or malformed."""

@@ -1,45 +1,27 @@
-"""The policy as an RLModule, and its update step as an RLlib Learner."""
+"""A task's network as an RLModule, and its update step as an RLlib Learner."""
 
 from typing import Any
 
-import numpy as np
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 from ray.rllib.core.rl_module.torch import TorchRLModule
-from torch import Tensor
-
-from rlsys.learners.policy import Policy
-from rlsys.learners.update import PolicyLearner, policy_loss
 
 
-class PolicyModule(TorchRLModule):
-    """Maps `batch["questions"]` to `"scores"`. Its model config holds `Policy`'s arguments."""
+class NetworkModule(TorchRLModule):
+    """Holds the network of its model config's recipe."""
 
     def setup(self) -> None:
-        self.policy = Policy(
-            self.model_config["encoder"], np.array(self.model_config["vocabulary"], np.int32)
-        ).eval()
-
-    def _forward(self, batch: dict[str, Any], **_: Any) -> dict[str, Tensor]:
-        return {"scores": self.policy(batch["questions"])}
+        self.network = self.model_config["recipe"].network()
 
 
-class MAPOLearner(TorchLearner):
-    """Gives RLlib's module and device to a `PolicyLearner`, which takes the steps.
+class JobLearner(TorchLearner):
+    """Gives RLlib's module and device to the recipe's learner, which takes the steps.
 
     A batch is a tree of decisions, which RLlib's row-wise slicing would cut apart. So steps come
-    through `LearnerGroup.foreach_learner`, not `LearnerGroup.update`.
+    as jobs through `LearnerGroup.foreach_learner`, not `LearnerGroup.update`.
     """
 
     def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
-        policy = self.module[module_id].unwrapped().policy
-        self.core = PolicyLearner(policy, self.config.settings.update)
-        self.register_optimizer(
-            module_id=module_id,
-            optimizer=self.core.descent.optimizer,
-            params=list(policy.parameters()),
-        )
+        self.core = self.config.recipe.learner(self.module[module_id].unwrapped().network)
 
-    def compute_loss_for_module(
-        self, *, module_id: str, config: Any, batch: dict[str, Any], fwd_out: dict[str, Tensor]
-    ) -> Tensor:
-        return policy_loss(fwd_out["scores"], batch["trajectories"], self.core.settings)[0]
+    def compute_loss_for_module(self, **_: Any) -> Any:
+        raise TypeError("train through the Algorithm: `LearnerGroup.update` cannot split a batch")

@@ -16,6 +16,9 @@ from rlsys.learners.tensors import Tensors
 
 FORMAT_VERSION = 1
 RUN_FILE = "run.json"
+RESULTS = "results.json"
+DESCRIPTION = "model.json"
+WEIGHTS = "weights.safetensors"
 _LOCK_FILE = ".lock"
 _PARTIAL = ".partial"
 
@@ -66,6 +69,35 @@ def read_tensors(path: Path) -> tuple[Tensors, Any]:
             return tensors, json.loads(file.metadata()["notes"])
     except (OSError, safetensors.SafetensorError, KeyError, TypeError) as fault:
         raise StorageError(f"cannot read {path}: it is missing or damaged ({fault})") from fault
+
+
+def write_model(folder: Path, task: str, description: dict[str, Any], weights: Tensors) -> None:
+    # The description comes last: a folder that has one is whole.
+    write_tensors(folder / WEIGHTS, weights)
+    write_json(folder / DESCRIPTION, {"task": task} | description)
+
+
+def find_model(path: Path) -> Path | None:
+    """A model folder, or the model of a run or sweep: the final or the best so far."""
+    start = path.parent if path.name in (DESCRIPTION, WEIGHTS) else path
+    folders = (start, start / "model", start / "best")
+    return next((folder for folder in folders if (folder / DESCRIPTION).is_file()), None)
+
+
+@contextmanager
+def read_model(path: Path, task: str) -> Iterator[tuple[dict[str, Any], Tensors]]:
+    """A model's description and weights. What fails in building from them is the files' fault."""
+    if not (folder := find_model(path)):
+        raise StorageError(
+            f"no model at {path}: give a folder with {DESCRIPTION}, or the --out of a run or sweep"
+        )
+    description = read_json(folder / DESCRIPTION)
+    if description.get("task") != task:
+        raise StorageError(f"{folder} is a model for `rlsys {description.get('task')}`, not {task}")
+    try:
+        yield description, read_tensors(folder / WEIGHTS)[0]
+    except (LookupError, TypeError, ValueError, RuntimeError, AttributeError) as fault:
+        raise StorageError(f"{folder}: {DESCRIPTION} and {WEIGHTS} do not fit together") from fault
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from rlsys.envs.errors import DataError, TableError
-from rlsys.envs.tables.problem import Problem, ProblemMaker
 from rlsys.envs.files import read_text
+from rlsys.envs.tables.problem import Problem, ProblemMaker
 from rlsys.envs.tables.reading import read_table
 from rlsys.envs.tables.scoring import TargetFinder, Value, gold_answer
 from rlsys.envs.tables.space import Target

@@ -10,8 +10,8 @@ from rlsys.envs.tables.experience import Candidates
 from rlsys.envs.tables.problem import Problem
 from rlsys.envs.tables.program import Program
 from rlsys.envs.tables.scoring import answer_key
-from rlsys.learners.calibration import Calibration
-from rlsys.learners.ranking import RankerKind
+from rlsys.learners.tables.calibration import Calibration
+from rlsys.learners.tables.ranking import RankerKind
 from rlsys.qa.ensembles import centred_sum, mean_probabilities
 
 Actions = tuple[int, ...]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from rlsys.actors.candidates import decode
+from rlsys.actors.tables.candidates import decode
 from rlsys.console import log
 from rlsys.envs.arrays import Floats
 from rlsys.envs.tables.datasets import Question, pose_by_table
@@ -14,16 +14,14 @@ from rlsys.envs.tables.operators import OPERATORS
 from rlsys.envs.tables.problem import Problem, ProblemMaker
 from rlsys.envs.tables.reading import read_table
 from rlsys.envs.tables.table import Table
-from rlsys.learners.calibration import Calibration
-from rlsys.learners.encoder import EncoderSettings
-from rlsys.learners.policy import Policy
-from rlsys.learners.ranking import Ranker, RankerSettings
+from rlsys.learners.tables.calibration import Calibration
+from rlsys.learners.tables.encoder import EncoderSettings
+from rlsys.learners.tables.policy import Policy
+from rlsys.learners.tables.ranking import Ranker, RankerSettings
 from rlsys.learners.tensors import prefixed, section
 from rlsys.qa.answers import Answer, choose
-from rlsys.storage import StorageError, read_json, read_tensors, write_json, write_tensors
+from rlsys.storage import StorageError, read_model, write_model
 
-DESCRIPTION = "model.json"
-WEIGHTS = "weights.safetensors"
 POLICY_BEAM_WIDTH = 5
 
 _CHUNK = 512
@@ -87,25 +85,20 @@ class Model:
         weights = prefixed("ranker", self.ranker.state_dict()) if self.ranker else {}
         for index, policy in enumerate(self.policies):
             weights |= prefixed(f"policy-{index}", policy.state_dict())
-        # The description comes last: a folder that has one is whole.
-        write_tensors(Path(folder, WEIGHTS), weights)
         description = {
-            "task": "qa",
             "language": _LANGUAGE,
             "policies": [policy.encoder.settings.model_dump() for policy in self.policies],
             "ranker": self.ranker.settings.model_dump() if self.ranker else None,
             "calibration": self.calibration._asdict(),
         }
-        write_json(Path(folder, DESCRIPTION), description)
+        write_model(Path(folder), "qa", description, weights)
 
     @classmethod
     def load(cls, path: Path | str) -> "Model":
         """Load a model folder, or the model of a run or sweep: the final or the best so far."""
-        folder = _find_model(Path(path))
-        description, (weights, _) = read_json(folder / DESCRIPTION), read_tensors(folder / WEIGHTS)
-        if description.get("language") != _LANGUAGE:
-            raise StorageError(f"{folder} is not a model for this version's table language")
-        try:
+        with read_model(Path(path), "qa") as (description, weights):
+            if description["language"] != _LANGUAGE:
+                raise StorageError(f"{path} is not a model for this version's table language")
             policies = tuple(
                 Policy.from_weights(
                     EncoderSettings(**settings), section(f"policy-{index}", weights)
@@ -118,17 +111,3 @@ class Model:
                     RankerSettings(**description["ranker"]), section("ranker", weights)
                 )
             return cls(policies, ranker, Calibration(**description["calibration"]))
-        except (KeyError, TypeError, ValueError, RuntimeError) as fault:
-            raise StorageError(
-                f"{folder}: {DESCRIPTION} and {WEIGHTS} do not fit together"
-            ) from fault
-
-
-def _find_model(path: Path) -> Path:
-    start = path.parent if path.name in (DESCRIPTION, WEIGHTS) else path
-    for folder in (start, start / "model", start / "best"):
-        if (folder / DESCRIPTION).is_file():
-            return folder
-    raise StorageError(
-        f"no model at {path}: give a folder with {DESCRIPTION}, or the --out of a run or sweep"
-    )

@@ -1,60 +1,35 @@
-"""The page that shows how a run or a sweep went."""
+"""What the report of a table QA run or sweep shows."""
 
-import base64
-import io
-import json
-from collections.abc import Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
-from rlsys.pages import render, write_page
-from rlsys.qa.policy_run import HISTORY
-from rlsys.qa.results import RESULTS, read_results, table_of
-from rlsys.storage import RUN_FILE, StorageError, read_json
+from rlsys.qa.results import read_results, table_of
+from rlsys.storage import RESULTS
+from rlsys.system.report import Curve, Table, draw_curves, read_histories
+from rlsys.system.run import Summary
 
-History = list[dict[str, float]]
 _POLICY_COLUMNS = ("policy", "steps", "held-out accuracy", "coverage", "most lag")
-_CURVES = {
-    "dev/accuracy": "Held-out accuracy",
-    "memory/coverage": "Training questions with a rewarded program",
-    "learner/memory_mass": "Policy's probability on its memory",
-    "learner/entropy": "Entropy along a program (nats)",
-}
+_CURVES = (
+    Curve("dev/accuracy", "Held-out accuracy"),
+    Curve("memory/coverage", "Training questions with a rewarded program"),
+    Curve("learner/memory_mass", "Policy's probability on its memory"),
+    Curve("learner/entropy", "Entropy along a program (nats)", is_share=False),
+)
 
 
-def write_report(folder: Path) -> Path:
-    if not (folder / RUN_FILE).is_file():
-        raise StorageError(f"{folder} is not a run or a sweep: it has no {RUN_FILE}")
-    identity = read_json(folder / RUN_FILE)
-    histories = {
-        _name(path.parent.relative_to(folder)): epochs
-        for path in sorted(folder.rglob(HISTORY), key=lambda path: (len(path.parts), path))
-        if (epochs := read_json(path)["epochs"])
-    }
-    tables: list[tuple[str, Sequence[str], Sequence[Sequence[str]]]] = []
+def report_parts(folder: Path) -> dict[str, Table | Figure]:
+    histories = read_histories(folder)
+    parts: dict[str, Table | Figure] = {}
     if (folder / RESULTS).exists():
-        header, *rows = table_of(read_results(folder))
-        tables.append(("Results (%, mean ± standard deviation)", header, rows))
+        parts["Results (%, mean ± standard deviation)"] = table_of(read_results(folder))
     by_policy = [_final_figures(name, epochs[-1]) for name, epochs in histories.items()]
-    tables.append(("Each policy after its last whole epoch", _POLICY_COLUMNS, by_policy))
-    page = render(
-        "report.html",
-        title=f"{folder.resolve().name}: {identity['kind']}",
-        tables=tables,
-        curves=base64.b64encode(_draw(histories)).decode(),
-        settings=json.dumps(identity["settings"], indent=2),
-    )
-    write_page(folder / "report.html", page)
-    return folder / "report.html"
+    parts["Each policy after its last whole epoch"] = [_POLICY_COLUMNS, *by_policy]
+    parts["Learning curves"] = draw_curves(histories, _CURVES)
+    return parts
 
 
-def _name(relative: Path) -> str:
-    return "/".join(relative.parts).removeprefix("policies/") or "policy"
-
-
-def _final_figures(name: str, epoch: dict[str, float]) -> list[str]:
+def _final_figures(name: str, epoch: Summary) -> list[str]:
     accuracy = f"{epoch['dev/accuracy']:.1%}" if "dev/accuracy" in epoch else ""
     return [
         name,
@@ -63,28 +38,3 @@ def _final_figures(name: str, epoch: dict[str, float]) -> list[str]:
         f"{epoch['memory/coverage']:.1%}",
         f"{epoch['actors/max_policy_lag']:.0f}",
     ]
-
-
-def _draw(histories: dict[str, History]) -> bytes:
-    """An SVG of the curves, with one colour for the policies of each arm."""
-    figure = Figure(figsize=(11, 6.5), layout="constrained")
-    groups = {name: name.partition("/")[0] for name in histories}
-    colours = {group: f"C{index}" for index, group in enumerate(dict.fromkeys(groups.values()))}
-    legend = {}
-    for axes, (metric, title) in zip(figure.subplots(2, 2).flat, _CURVES.items(), strict=True):
-        for name, epochs in histories.items():
-            if metric in epochs[0]:
-                steps, values = ([epoch[key] for epoch in epochs] for key in ("step", metric))
-                colour = colours[groups[name]]
-                (legend[groups[name]],) = axes.plot(steps, values, ".-", color=colour, linewidth=1)
-        axes.set(title=title, xlabel="step")
-        axes.spines[["top", "right"]].set_visible(False)
-        if metric != "learner/entropy":
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
-    if legend:
-        figure.legend(
-            legend.values(), legend.keys(), loc="outside lower center", ncols=4, frameon=False
-        )
-    image = io.BytesIO()
-    figure.savefig(image, format="svg")
-    return image.getvalue()

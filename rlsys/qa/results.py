@@ -5,9 +5,8 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
-from rlsys.storage import read_json, write_json
+from rlsys.storage import RESULTS, read_json, write_json
 
-RESULTS = "results.json"
 _FIGURES = ("dev", "dev gain", "test", "test gain", "beam oracle", "calibration error")
 
 # The fields of `Grades`, by split.
@@ -58,14 +57,6 @@ def table_of(rows: Sequence[Row]) -> list[tuple[str, ...]]:
     """A header and rows of means and standard deviations, without the empty columns."""
     columns = zip(["arm", "system", "runs", *_FIGURES], *(row.cells() for row in rows), strict=True)
     return list(zip(*(column for column in columns if any(column[1:])), strict=True))
-
-
-def as_text(rows: Sequence[Row]) -> str:
-    """The table in Markdown."""
-    table = table_of(rows)
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    table.insert(1, tuple("-" * width for width in widths))
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in table)
 
 
 def _mean_and_spread(values: list[float]) -> str:

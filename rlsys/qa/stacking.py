@@ -9,17 +9,18 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from rlsys.actors.actor import Actor
+from rlsys.actors.tables.actor import Actor
 from rlsys.envs.tables.datasets import Question
 from rlsys.envs.tables.experience import Candidates
 from rlsys.envs.tables.scoring import is_correct
-from rlsys.learners.calibration import Calibration
-from rlsys.learners.ranking import Lesson, Ranker, RankerSettings, train_ranker
+from rlsys.learners.tables.calibration import Calibration
+from rlsys.learners.tables.ranking import Lesson, Ranker, RankerSettings, train_ranker
 from rlsys.qa.answers import Answer
 from rlsys.qa.corpus import Corpus
-from rlsys.qa.crew import Crew, pipeline
 from rlsys.qa.model import Model
+from rlsys.qa.trainer import TableCrew
 from rlsys.storage import read_tensors, write_tensors
+from rlsys.system.crew import pipeline
 
 BEAMS = "beams.safetensors"
 _DECODED_PER_JOB = 512
@@ -35,7 +36,7 @@ _AXES = {
 Beams = Mapping[int, Candidates]
 
 
-def decode_on_actors(crew: Crew, model: Model, questions: Sequence[int], width: int) -> Beams:
+def decode_on_actors(crew: TableCrew, model: Model, questions: Sequence[int], width: int) -> Beams:
     """The beam of each example under the model's policy, which takes the learner's place."""
     crew.learn(lambda learner: learner.descent.restart(model.policies[0].state_dict()))
     jobs = (

@@ -1,16 +1,14 @@
 """What a sweep's file says, and the trials that follow from it."""
 
-from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, model_validator
 
-from rlsys.learners.ranking import RankerSettings
 from rlsys.learners.settings import Settings
-from rlsys.qa.settings import TrainSettings, read_toml, validated
-
-# Names become folders.
-Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
+from rlsys.learners.tables.ranking import RankerSettings
+from rlsys.qa.settings import TrainSettings
+from rlsys.system.settings import Name
+from rlsys.system.tuning import Plan
 
 
 class Arm(Settings):
@@ -67,20 +65,8 @@ class RankerTrial(NamedTuple):
         return f"rankers/{self.arm}/{self.ranker}/seed-{self.seed}"
 
 
-class TrialResources(Settings):
-    """What each trial asks of the cluster. It may change when a sweep is resumed."""
-
-    cpus: int = Field(default=1, ge=1)
-    gpus: float = Field(default=0, ge=0, le=1)
-
-
-class SweepPlan(Settings):
+class SweepPlan(Plan):
     task: Literal["qa"] = "qa"
-    data: Path | None = None
-    """Relative to the file. By default, the example set."""
-    test: bool = False
-    """Also grade on the test split, for final figures."""
-    trial: TrialResources = TrialResources()
     arms: dict[Name, Arm] = Field(min_length=1)
     """The last arm gives the sweep's model."""
 
@@ -95,11 +81,3 @@ class SweepPlan(Settings):
             for name in self.arms[arm].rankers
             for seed in self.arms[arm].seeds
         ]
-
-
-def read_sweep(path: Path) -> SweepPlan:
-    """Read a sweep's file, whose `.toml` may be left off."""
-    if not path.exists() and Path(f"{path}.toml").exists():
-        path = Path(f"{path}.toml")
-    plan = validated(SweepPlan, read_toml(path), path)
-    return plan.model_copy(update={"data": path.parent / plan.data}) if plan.data else plan

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 from rlsys.qa.model import Model
 from rlsys.qa.results import Row
-from rlsys.qa.sweep_plan import PolicyTrial, RankerTrial
-from rlsys.qa.sweep_trials import RESULT, Workshop
-from rlsys.storage import read_json
+from rlsys.qa.sweep_plan import RankerTrial
+from rlsys.qa.sweep_trials import Workshop
+from rlsys.system.tuning import result_of
 
 
 def tabulate(workshop: Workshop) -> list[Row]:
@@ -22,9 +22,7 @@ def final_model(workshop: Workshop) -> Model:
 
 
 def _rows(workshop: Workshop, name: str) -> Iterator[Row]:
-    def result(trial: PolicyTrial | RankerTrial) -> dict[str, Any]:
-        return read_json(workshop.out / str(trial) / RESULT)
-
+    result = partial(result_of, workshop.out)
     arm = workshop.plan.arms[name]
     yield Row.of(
         name, "policy", [(result(trial), {}) for trial in workshop.plan.policy_trials(name)]

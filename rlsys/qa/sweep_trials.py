@@ -1,6 +1,5 @@
 """The work of a sweep's trials. Each is a plain function of a folder, and safe to run again."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from itertools import chain, repeat
 from pathlib import Path
@@ -9,12 +8,11 @@ from typing import Any
 import torch
 
 from rlsys.envs.tables.datasets import Split
-from rlsys.learners.memory import Memory
+from rlsys.learners.tables.memory import Memory
 from rlsys.qa.corpus import Corpus, Subset
-from rlsys.qa.crew import LocalCrew
 from rlsys.qa.evaluation import answer_all, grade
 from rlsys.qa.model import Model
-from rlsys.qa.policy_run import Limits, PolicyRun
+from rlsys.qa.policy_run import train_policy
 from rlsys.qa.settings import SearchSettings
 from rlsys.qa.stacking import (
     BEAMS,
@@ -25,14 +23,13 @@ from rlsys.qa.stacking import (
     write_beams,
 )
 from rlsys.qa.sweep_plan import Arm, PolicyTrial, RankerTrial, SweepPlan
-from rlsys.qa.trainer import Trainer
-from rlsys.storage import read_tensors, write_json
+from rlsys.qa.trainer import Mapo, Trainer
+from rlsys.storage import read_tensors
+from rlsys.system.crew import LocalCrew
+from rlsys.system.run import Limits, Report
 
-RESULT = "result.json"
 _STACKED: tuple[Split, ...] = ("train", "dev")
 _PARTS_FOR_HOLDING_OUT = 30
-
-Report = Callable[[dict[str, float]], None]
 
 
 @dataclass(frozen=True)
@@ -42,9 +39,6 @@ class Workshop:
     plan: SweepPlan
     corpus: Corpus
     out: Path
-
-    def is_done(self, trial: PolicyTrial | RankerTrial) -> bool:
-        return (self.out / str(trial) / RESULT).exists()
 
     def exploration(self, search: SearchSettings) -> Path:
         return self.out / "exploration" / f"{search.enumerated}-{search.stored}.safetensors"
@@ -60,13 +54,13 @@ class Workshop:
     def policy(self, trial: PolicyTrial) -> Model:
         return Model.load(self.out / str(trial) / "best")
 
-    def run(self, trial: PolicyTrial | RankerTrial, device: torch.device, report: Report) -> None:
+    def run(
+        self, trial: PolicyTrial | RankerTrial, device: torch.device, report: Report
+    ) -> dict[str, Any]:
         arm = self.plan.arms[trial.arm]
         if isinstance(trial, PolicyTrial):
-            result = self._train_policy(trial, arm, device, report)
-        else:
-            result = self._train_ranker(trial, arm, device)
-        write_json(self.out / str(trial) / RESULT, result)
+            return self._train_policy(trial, arm, device, report)
+        return self._train_ranker(trial, arm, device)
 
     def grades(self, model: Model, dev: Subset | None) -> dict[str, Any]:
         subsets = {"dev": dev, "test": self.corpus.subset("test") if self.plan.test else None}
@@ -85,13 +79,15 @@ class Workshop:
         seed = trial.seed * max(arm.folds, 1) + (trial.fold or 0)
         settings = arm.train.model_copy(update={"seed": seed})
         examples = self.corpus.examples
-        crew = LocalCrew(examples, settings, device, vocabulary_from=training.indices)
+        crew = LocalCrew(
+            Mapo.of((examples[i] for i in training.indices), settings), examples, device
+        )
         memory = Memory.from_state(read_tensors(self.exploration(settings.search))[0])
         trainer = Trainer(settings, crew, examples, memory, training.indices, max_lag=0)
-        run = PolicyRun(folder, trainer, self.corpus, training, held_out, on_epoch=report)
         # Picking an epoch by the fold would let the fold's answers into its own beams.
-        run.keep_best = not stacked
-        run.train(Limits())
+        train_policy(
+            folder, trainer, self.corpus, training, held_out, Limits(), not stacked, report
+        )
         model = self.policy(trial)
         if arm.rankers:
             width = max(ranker.training_width for ranker in arm.rankers.values())

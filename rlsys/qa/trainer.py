@@ -1,35 +1,65 @@
 """The actor-learner loop. Its next step depends only on its settings and its saved state."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import SupportsFloat
 
 import numpy as np
 
-from rlsys.actors.actor import Actor, Assignment
-from rlsys.actors.enumeration import has_untried
-from rlsys.actors.visit import Budget
+from rlsys.actors.tables.actor import Actor, Assignment
+from rlsys.actors.tables.enumeration import has_untried
+from rlsys.actors.tables.visit import Budget
+from rlsys.envs.arrays import Ints
 from rlsys.envs.errors import DataError
 from rlsys.envs.tables.datasets import Example
 from rlsys.envs.tables.experience import Experience, Findings
-from rlsys.learners.memory import Memory
+from rlsys.learners.tables.encoder import build_vocabulary
+from rlsys.learners.tables.memory import Memory
+from rlsys.learners.tables.policy import Policy
+from rlsys.learners.tables.update import PolicyLearner
 from rlsys.learners.tensors import Tensors, prefixed, section
-from rlsys.learners.update import PolicyLearner
-from rlsys.qa.crew import Crew, pipeline
 from rlsys.qa.settings import SearchSettings, TrainSettings
+from rlsys.system.crew import Crew, Metrics, OnStep, pipeline
+from rlsys.system.settings import Resources
 
 _ENUMERATED_PER_JOB = 256
 _MAX_BATCHES_PER_JOB = 4
 _BATCHES_SORTED_TOGETHER = 16
 _ORDER, _SEARCH, _DROPOUT = range(3)
 
-Metrics = dict[str, SupportsFloat]
+TableCrew = Crew[Actor, PolicyLearner]
 Collected = list[tuple[Assignment, Experience, list[Findings]]]
 
 
-def explore(crew: Crew, question_count: int, settings: SearchSettings) -> Memory:
+@dataclass(frozen=True)
+class Mapo:
+    """The recipe for table QA. Its data is a list of examples."""
+
+    settings: TrainSettings
+    vocabulary: Ints
+
+    @classmethod
+    def of(cls, examples: Iterable[Example], settings: TrainSettings) -> "Mapo":
+        problems = (problem for problem, _ in examples)
+        return cls(settings, build_vocabulary(problems, settings.encoder.min_tables))
+
+    def network(self) -> Policy:
+        return Policy.from_seed(self.settings.encoder, self.vocabulary, self.settings.seed)
+
+    def actor(self, data: Sequence[Example], network: Policy) -> Actor:
+        return Actor(data, network)
+
+    def learner(self, network: Policy) -> PolicyLearner:
+        return PolicyLearner(network, self.settings.update)
+
+    def trainer(self, crew: TableCrew, data: Sequence[Example]) -> "Trainer":
+        memory = explore(crew, len(data), self.settings.search)
+        return Trainer(self.settings, crew, data, memory, range(len(data)), Resources().max_lag)
+
+
+def explore(crew: TableCrew, question_count: int, settings: SearchSettings) -> Memory:
     """Enumerate the programs of every question, on all actors."""
     jobs = (
         partial(
@@ -53,7 +83,7 @@ class Trainer:
     def __init__(
         self,
         settings: TrainSettings,
-        crew: Crew,
+        crew: TableCrew,
         examples: Sequence[Example],
         memory: Memory,
         questions: Sequence[int],
@@ -61,7 +91,7 @@ class Trainer:
     ) -> None:
         """Start afresh, from a memory as exploration left it."""
         self.settings, self.crew, self.memory = settings, crew, Memory(memory.records)
-        self.step = 0
+        self.step, self.batch_size = 0, settings.batch_size
         records = memory.records
         self._questions = [
             q for q in questions if len(records[q].rewarded) or has_untried(records[q].frontier)
@@ -81,11 +111,7 @@ class Trainer:
         spare = min((max_lag + 1) // self._depth, _MAX_BATCHES_PER_JOB)
         self._batches_per_job = spare if self._depth > 1 else 1
 
-    @property
-    def finished(self) -> bool:
-        return self.step == self.total_steps
-
-    def run_epoch(self, on_step: Callable[[Metrics], bool]) -> None:
+    def run_epoch(self, on_step: OnStep) -> None:
         """Train to the end of the present epoch, or until `on_step` returns False."""
         end = min(self.total_steps, (self.step // self.epoch_steps + 1) * self.epoch_steps)
         while self.step < end:
@@ -96,6 +122,9 @@ class Trainer:
                         self.memory.add(question, found)
                     if not on_step(self._update(experience)):
                         return
+
+    def weights(self) -> Tensors:
+        return self.crew.learn(lambda learner: learner.descent.averaged_weights())
 
     def state(self) -> Tensors:
         learner = self.crew.learn(lambda learner: learner.descent.state())

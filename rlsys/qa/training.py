@@ -1,30 +1,25 @@
 """`rlsys qa train`: a policy, then a ranker for its beams, then its confidence."""
 
-import logging
 import math
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import torch
 
-from rlsys.actors.actor import warm_up
+from rlsys.actors.tables.actor import warm_up
 from rlsys.console import log, progress_bar
 from rlsys.envs.tables.datasets import EXAMPLE_SET
 from rlsys.envs.tables.experience import Candidates
-from rlsys.learners.memory import Memory
-from rlsys.learners.ranking import Ranker
+from rlsys.learners.tables.memory import Memory
+from rlsys.learners.tables.ranking import Ranker
 from rlsys.learners.tensors import pick_device
-from rlsys.local_ray import local_ray, usable_cores
 from rlsys.qa.corpus import Corpus, Subset
-from rlsys.qa.crew import Crew, LocalCrew
 from rlsys.qa.evaluation import answer_all, grade
-from rlsys.qa.model import DESCRIPTION, Model
-from rlsys.qa.policy_run import EpochRunner, Limits, PolicyRun
+from rlsys.qa.model import Model
+from rlsys.qa.policy_run import train_policy
 from rlsys.qa.results import Row, write_results
-from rlsys.qa.settings import Resources, TrainSettings
+from rlsys.qa.settings import TrainSettings
 from rlsys.qa.stacking import (
     BEAMS,
     Beams,
@@ -34,13 +29,15 @@ from rlsys.qa.stacking import (
     read_beams,
     write_beams,
 )
-from rlsys.qa.trainer import Trainer, explore
-from rlsys.storage import claim
+from rlsys.qa.trainer import Mapo, TableCrew, Trainer, explore
+from rlsys.storage import DESCRIPTION, claim
+from rlsys.system.hiring import hire, spare_cores
+from rlsys.system.run import Limits
+from rlsys.system.settings import Resources
 
 # Below either of these, starting Ray costs more than its actors save.
 _QUESTIONS_FOR_ACTORS = 5000
 _SECONDS_FOR_ACTORS = 120
-_MAX_DEFAULT_ACTORS = 4
 
 
 class _PausedError(Exception):
@@ -55,8 +52,7 @@ def train(
 ) -> Model:
     """Train in the folder `out`, or resume what is there. Returns the best model so far."""
     out, device = Path(out), pick_device(resources.device)
-    deadline = time.monotonic() + (resources.max_seconds or math.inf)
-    limits = Limits(resources.max_steps or math.inf, deadline)
+    limits = Limits.of(resources)
     log.info(f"reading {data}")
     corpus = Corpus.read(Path(data), ("train", "dev"))
     identity = {
@@ -70,11 +66,11 @@ def train(
             return Model.load(out)
         try:
             # The actors are let go before the ranker, which needs only the learner, is trained.
-            with _hire(corpus, settings, resources, device) as (crew, run_epoch):
+            with _hire(corpus, settings, resources, device) as crew:
                 memory = _explore(corpus, crew, settings)
-                job = _Job(out, corpus, settings, resources.max_lag, crew, run_epoch, memory)
+                job = _Job(out, corpus, settings, resources.max_lag, crew, memory)
                 model = job.policy(out, corpus.subset("train"), corpus.subset("dev"), limits)
-                beams = job.beams(model, deadline) if settings.ranker.kind != "none" else {}
+                beams = job.beams(model, limits.deadline) if settings.ranker.kind != "none" else {}
             if beams:
                 model = Model(model.policies, _fit_ranker(corpus, beams, settings, device, limits))
             _finish(out, corpus, model)
@@ -85,7 +81,7 @@ def train(
     return Model.load(out)
 
 
-def _explore(corpus: Corpus, crew: Crew, settings: TrainSettings) -> Memory:
+def _explore(corpus: Corpus, crew: TableCrew, settings: TrainSettings) -> Memory:
     memory = explore(crew, len(corpus.splits["train"]), settings.search)
     solved, total = memory.solved().sum(), corpus.subset("train").size
     log.info(
@@ -123,10 +119,9 @@ def _finish(out: Path, corpus: Corpus, model: Model) -> None:
     log.info(f"{out / 'model'}: {final['dev']['accuracy']:.1%} on dev")
 
 
-@contextmanager
 def _hire(
     corpus: Corpus, settings: TrainSettings, resources: Resources, device: torch.device
-) -> Iterator[tuple[Crew, EpochRunner]]:
+) -> AbstractContextManager[TableCrew]:
     examples = corpus.examples[: len(corpus.splits["train"])]
     actors = resources.actors
     if actors is None:
@@ -134,24 +129,10 @@ def _hire(
             len(examples) >= _QUESTIONS_FOR_ACTORS
             and (resources.max_seconds or math.inf) >= _SECONDS_FOR_ACTORS
         )
-        actors = min(usable_cores() - 1, _MAX_DEFAULT_ACTORS) if worthwhile else 0
+        actors = spare_cores() if worthwhile else 0
     # Once, here: actors that all compiled into an empty cache could corrupt it.
     warm_up(examples[0])
-    if actors == 0:
-        yield LocalCrew(examples, settings, device), Trainer.run_epoch
-        return
-
-    log.info(f"starting Ray with {actors} actor{'s' * (actors > 1)}")
-    with ExitStack() as stack:
-        stack.enter_context(local_ray(cpus=actors))
-        from rlsys.qa.algorithm import MAPOConfig
-
-        # It greets every run with advice on migrating from an API that we never used.
-        logging.getLogger("ray.rllib.algorithms.algorithm_config").setLevel(logging.ERROR)
-        config = MAPOConfig().task(examples, settings).env_runners(num_env_runners=actors)
-        algorithm = config.learners(num_gpus_per_learner=int(device.type == "cuda")).build_algo()
-        stack.callback(algorithm.stop)
-        yield algorithm.crew, algorithm.run_epoch
+    return hire(Mapo.of(examples, settings), examples, actors, device)
 
 
 @dataclass
@@ -162,15 +143,16 @@ class _Job:
     corpus: Corpus
     settings: TrainSettings
     max_lag: int
-    crew: Crew
-    run_epoch: EpochRunner
+    crew: TableCrew
     memory: Memory
 
     def policy(self, folder: Path, training: Subset, dev: Subset | None, limits: Limits) -> Model:
         examples, questions = self.corpus.examples, training.indices
         trainer = Trainer(self.settings, self.crew, examples, self.memory, questions, self.max_lag)
-        run = PolicyRun(folder, trainer, self.corpus, training, dev, run_epoch=self.run_epoch)
-        if not run.train(limits) or limits.reached():
+        if (
+            not train_policy(folder, trainer, self.corpus, training, dev, limits)
+            or limits.reached()
+        ):
             raise _PausedError
         # Without the calibration that a pause may have left there.
         return Model(Model.load(folder / "best").policies)

@@ -3,14 +3,14 @@
 import pytest
 import torch
 
-from rlsys.actors.actor import Actor, Assignment
-from rlsys.actors.visit import Budget
+from rlsys.actors.tables.actor import Actor, Assignment
+from rlsys.actors.tables.visit import Budget
 from rlsys.envs.tables.evidence import gather_evidence
-from rlsys.learners.encoder import EncoderSettings, build_vocabulary
-from rlsys.learners.policy import Policy
-from rlsys.learners.ranking import Ranker, RankerSettings, listwise_loss, pairwise_loss
+from rlsys.learners.tables.encoder import EncoderSettings, build_vocabulary
+from rlsys.learners.tables.policy import Policy
+from rlsys.learners.tables.ranking import Ranker, RankerSettings, listwise_loss, pairwise_loss
+from rlsys.learners.tables.update import UpdateSettings, policy_loss
 from rlsys.learners.tensors import to_tensors
-from rlsys.learners.update import UpdateSettings, policy_loss
 from tests.support.worlds import MEDALS, example
 
 META = torch.device("meta")

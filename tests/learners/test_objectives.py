@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from rlsys.actors.actor import Actor, Assignment
-from rlsys.actors.beam import beam_search
-from rlsys.actors.visit import Budget
+from rlsys.actors.tables.actor import Actor, Assignment
+from rlsys.actors.tables.beam import beam_search
+from rlsys.actors.tables.visit import Budget
 from rlsys.envs.tables.scoring import gold_answer, is_correct
 from rlsys.learners.objectives import path_statistics, program_weights
+from rlsys.learners.tables.update import UpdateSettings, policy_loss
 from rlsys.learners.tensors import CPU, to_tensors
-from rlsys.learners.update import UpdateSettings, policy_loss
 from tests.support.worlds import TINY, example, random_scores
 
 # Two replayed programs of probability 0.01 and 0.03, then a sample that failed.

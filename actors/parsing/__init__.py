@@ -1,0 +1,1 @@
+"""Search for parse trees: agenda episodes, the baselines, and the pruned chart."""

@@ -1,0 +1,115 @@
+"""Every way to search for one sentence's tree, behind one function."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from rlsys.actors.parsing.hierarchy import Hierarchy
+from rlsys.actors.parsing.pruned_cky import PrunedCky, Tuning
+from rlsys.actors.parsing.rollouts import run_greedy
+from rlsys.envs.arrays import Ints
+from rlsys.envs.parsing.advice import Advice
+from rlsys.envs.parsing.chart import POPS
+from rlsys.envs.parsing.episode import Terms, World
+from rlsys.envs.parsing.features import Describer, FeatureSet
+from rlsys.envs.parsing.grammar import Grammar
+from rlsys.envs.parsing.lexicon import Lexicon
+
+Kind = Literal["chart", "agenda", "cky", "uniform", "pruned", "retry", "hastar", "ctf", "merit"]
+
+MAX_WORDS = 150
+# A larger threshold always means a wider search.
+THRESHOLDS: dict[Kind, float] = {
+    "chart": 4.0, "pruned": 8.0, "retry": 6.0, "hastar": np.inf, "ctf": 8.0, "merit": 0.5,
+}  # fmt: skip
+# A priority that goes astray is stopped here, and the sentence gets a fallback.
+_MAX_POPS = 100_000
+_RETRY_STEP = 2.0
+_RETRIES = 10
+# More than any inside score varies, so that narrower spans always come first.
+_WIDTH_FIRST = -1e4
+
+
+class Ordering(NamedTuple):
+    """A learned priority function: its feature set, the set's patterns, and its weights."""
+
+    features: FeatureSet
+    patterns: tuple[str, ...]
+    weights: tuple[float, ...]
+
+
+class Found(NamedTuple):
+    """A derivation, empty if there is none, and its pops, pushes and rule applications.
+
+    The chart decoder has no agenda, and counts its labelled spans as both pops and pushes.
+    """
+
+    nodes: Ints
+    costs: Ints
+
+
+Search = Callable[[Sequence[str], Advice | None], Found]
+
+
+class Decoders:
+    """Builds each search's tables when it is first asked for. Not for several threads at once."""
+
+    def __init__(self, grammar: Grammar, lexicon: Lexicon) -> None:
+        self._lexicon = lexicon
+        self._pruned_cky = cache(lambda: PrunedCky(grammar, MAX_WORDS))
+        self._hierarchy = cache(partial(Hierarchy, grammar))
+        self._world = cache(
+            lambda *features: World(grammar, Describer(grammar, *features), lexicon)
+        )
+
+    def search(
+        self, kind: Kind, threshold: float | None, guide_weight: float, ordering: Ordering | None
+    ) -> Search:
+        width = THRESHOLDS.get(kind, 0.0) if threshold is None else float(threshold)
+        match kind:
+            case "chart":
+                return partial(self._chart, Tuning(-width, float(guide_weight)))
+            case "hastar" | "ctf":
+                return partial(self._layered, self._hierarchy(kind == "ctf"), width)
+            case "agenda" if ordering:
+                world, weights = self._world(*ordering[:2]), ordering.weights
+                return partial(_agenda, world, weights, [Terms(max_pops=_MAX_POPS)])
+            case "merit":
+                terms = [Terms(max_pops=_MAX_POPS)]
+                return partial(_agenda, self._world("merit"), (1, 1, 1, -width), terms)
+        beams = [np.inf] if kind in ("cky", "uniform") else [width]
+        if kind == "retry":
+            beams += [*(width + _RETRY_STEP * np.arange(1, _RETRIES)).tolist(), np.inf]
+        weights = (1, 0, 0, _WIDTH_FIRST * (kind == "cky"))
+        return partial(_agenda, self._world("inside"), weights, [Terms(beam=b) for b in beams])
+
+    def _chart(self, tuning: Tuning, words: Sequence[str], advice: Advice | None) -> Found:
+        assert advice is not None
+        emissions = self._lexicon.emissions(words)
+        nodes, items, applied = self._pruned_cky().decode(emissions, advice, tuning)
+        return Found(nodes, np.array([items, items, applied]))
+
+    def _layered(
+        self, hierarchy: Hierarchy, threshold: float, words: Sequence[str], _: Advice | None
+    ) -> Found:
+        nodes, counts = hierarchy.parse(self._lexicon.emissions(words), threshold)
+        return Found(nodes, counts[POPS:].copy())
+
+
+def _agenda(
+    world: World,
+    weights: Sequence[float],
+    attempts: Sequence[Terms],
+    words: Sequence[str],
+    advice: Advice | None,
+) -> Found:
+    sentence, costs = world.pose(words, advice), np.zeros(3, np.int64)
+    for terms in attempts:
+        episode = world.episode(sentence, terms, np.array(weights, np.float64), soft=False)
+        nodes = run_greedy(episode).nodes
+        costs += episode.board.chart.counts[POPS:]
+        if len(nodes):
+            break
+    return Found(nodes, costs)

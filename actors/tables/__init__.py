@@ -1,0 +1,1 @@
+"""Search for programs: enumeration, beams and samples."""

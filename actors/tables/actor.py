@@ -1,0 +1,89 @@
+"""An actor: turns requests into experience. It keeps no state that a restart would lose."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rlsys.actors.tables.beam import beam_search
+from rlsys.actors.tables.candidates import Policy, decode
+from rlsys.actors.tables.enumeration import enumerate_rewarded
+from rlsys.actors.tables.visit import Budget, Visit, visit
+from rlsys.envs.tables.contexts import CONTEXT_COUNT
+from rlsys.envs.tables.datasets import Example
+from rlsys.envs.tables.experience import Candidates, Experience, Findings, Record, Trajectories
+from rlsys.envs.tables.features import collate
+
+
+class Assignment(NamedTuple):
+    """One batch of questions to visit."""
+
+    questions: list[int]
+    records: list[Record]
+    budget: Budget
+    seed: int
+
+
+class Actor:
+    def __init__(self, examples: Sequence[Example], policy: Policy) -> None:
+        self._examples = examples
+        self._policy = policy
+
+    def enumerate(self, questions: Sequence[int], budget: int, limit: int) -> list[Record]:
+        """The first record of each question, from exhaustive search within the budget."""
+        return [_first_record(self._examples[question], budget, limit) for question in questions]
+
+    def decode(self, questions: Sequence[int], width: int) -> list[Candidates]:
+        return decode(self._policy, [self._examples[q].problem for q in questions], width)
+
+    def collect(self, assignment: Assignment, version: int) -> tuple[Experience, list[Findings]]:
+        """Visit each question under the policy, whose weights have the given version."""
+        examples = [self._examples[question] for question in assignment.questions]
+        batch = collate([problem.features for problem, _ in examples])
+        scores = self._policy.score_actions(batch).ravel()
+        ends = np.cumsum([len(problem.world.actions) for problem, _ in examples]) * CONTEXT_COUNT
+        starts = [0, *ends[:-1].tolist()]
+        seeds = np.random.default_rng(assignment.seed).integers(2**32, size=len(examples)).tolist()
+        visits = [
+            visit(problem.world, target, scores[start:], record, assignment.budget, seed)
+            for (problem, target), start, record, seed in zip(
+                examples, starts, assignment.records, seeds, strict=True
+            )
+        ]
+        experience = Experience(batch, _join(visits, starts, assignment.budget), version)
+        return experience, [Findings(made.rewarded.copy(), made.tried) for made in visits]
+
+
+def _first_record(example: Example, budget: int, limit: int) -> Record:
+    rewarded, frontier = enumerate_rewarded(example.problem.world, example.target, budget, limit)
+    return Record(rewarded, frontier, tried=np.empty(0, np.int64))
+
+
+def warm_up(example: Example) -> None:
+    """Compile, or load, every kernel that an actor runs."""
+    problem, target = example
+    scores = np.zeros((len(problem.world.actions), CONTEXT_COUNT), np.float32)
+    record = _first_record(example, 1, 1)
+    visit(problem.world, target, scores.ravel(), record, Budget(1, 1, 1), 0)
+    problem.program(beam_search(problem.world, scores, 1).programs[0].tolist()).run()
+
+
+def _join(visits: list[Visit], score_starts: list[int], budget: Budget) -> Trajectories:
+    edge_counts = np.array([len(made.lookups) for made in visits])
+    decision_counts = np.array([made.decision_count for made in visits])
+    paths = np.stack([made.paths for made in visits])
+    present = paths[:, :, 0] >= 0
+    is_replay = np.arange(paths.shape[1]) < budget.replayed
+    lookups = np.concatenate([made.lookups for made in visits])
+    lookups += np.repeat(np.array(score_starts, np.int32), edge_counts)[:, None]
+    decisions = np.concatenate([made.edge_decisions for made in visits])
+    decisions += np.repeat(decision_counts.cumsum() - decision_counts, edge_counts)
+    return Trajectories(
+        lookups=lookups,
+        edge_decisions=decisions,
+        decision_questions=np.repeat(np.arange(len(visits)), decision_counts),
+        paths=np.where(paths >= 0, paths + (edge_counts.cumsum() - edge_counts)[:, None, None], -1),
+        rewards=np.stack([made.rewards for made in visits]).astype(np.float32),
+        replayed=present & is_replay,
+        sampled=present & ~is_replay,
+    )

@@ -1,0 +1,1 @@
+"""Agenda-based parsing with a latent-variable PCFG."""

@@ -1,0 +1,1 @@
+"""What is learned for parsing: the grammar, the guide and the priority function."""

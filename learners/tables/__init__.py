@@ -1,0 +1,1 @@
+"""What is learned for table QA: the policy, its memory, and the rankers."""

@@ -1,0 +1,186 @@
+"""A ranker with its settings, its losses, and its training."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from rlsys.envs.arrays import Floats, Ints
+from rlsys.envs.errors import DataError
+from rlsys.envs.tables.evidence import gather_evidence
+from rlsys.envs.tables.experience import Candidates
+from rlsys.envs.tables.problem import Problem, batches_by_size
+from rlsys.learners.descent import Descent, DescentSettings
+from rlsys.learners.tables.encoder import EncoderSettings, build_vocabulary
+from rlsys.learners.tables.rankers import Judge, PaperFeature, PaperRanker
+from rlsys.learners.tensors import CPU, Tensors, seeded, to_tensors
+
+RankerKind = Literal["results", "paper", "none"]
+
+_SCORED_TOGETHER = 64
+# Section 5.1 of the paper, with the beam of the MAPO policy that it ranked.
+_PAPER_PRESET = {
+    "kind": "paper",
+    "loss": "pairwise",
+    "members": 1,
+    "policy_weight": 0.0,
+    "beam_width": 5,
+    "training_width": 5,
+    "folds": 5,
+    "epochs": 10,
+    "min_steps": 0,
+    "batch_size": 16,
+    "learning_rate": 1e-3,
+    "schedule": "constant",
+    "weight_decay": 0.0,
+    "averaged_share": 0.0,
+}
+
+
+class JudgeSettings(EncoderSettings):
+    dropout: float = Field(default=0.05, ge=0, lt=1)
+    word_dropout: float = Field(default=0.05, ge=0, lt=1)
+    min_tables: int = Field(default=15, ge=1)
+
+
+class RankerSettings(DescentSettings):
+    """In a file, `preset = "paper"` starts from the settings of the NPP paper."""
+
+    kind: RankerKind = "results"
+    """The network: ours, the paper's, or no ranker."""
+    loss: Literal["listwise", "pairwise"] = "listwise"
+    members: int = Field(default=2, ge=1)
+    """Networks whose scores are averaged."""
+    policy_weight: float = Field(default=0.5, ge=0)
+    """Weight of the policy's log-probability in a token's score."""
+    beam_width: int = Field(default=16, ge=2, le=256)
+    """Programs ranked for a question."""
+    training_width: int = Field(default=48, ge=2, le=256)
+    """Programs of each training beam. A judge that meets more wrong ones learns more."""
+    folds: int = Field(default=0, ge=0)
+    """Policies that each decode the fold that they never saw; with 0, the policy's own beams."""
+    epochs: int = Field(default=6, ge=1)
+    min_steps: int = Field(default=100, ge=0)
+    batch_size: int = Field(default=32, ge=1)
+    without: tuple[PaperFeature, ...] = ()
+    """Features to hide from the paper's network."""
+    encoder: JudgeSettings = JudgeSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_preset(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("preset") == "paper":
+            return _PAPER_PRESET | {key: value for key, value in values.items() if key != "preset"}
+        return values
+
+
+class Lesson(NamedTuple):
+    problem: Problem
+    beam: Candidates
+    right: list[bool]
+
+
+def pairwise_loss(scores: Tensor, right: Tensor, present: Tensor) -> Tensor:
+    """Minus equation 2 of the NPP paper, per question. All arguments are [question, program]."""
+    ordered = right[:, :, None] & (present & ~right)[:, None]
+    return -(F.logsigmoid(scores[:, :, None] - scores[:, None]) * ordered).sum() / len(scores)
+
+
+def listwise_loss(scores: Tensor, right: Tensor, present: Tensor) -> Tensor:
+    """Minus the log of the softmax's mass on the right programs, of which each beam needs one."""
+    everything = scores.masked_fill(~present, -torch.inf).logsumexp(-1)
+    return (everything - scores.masked_fill(~right, -torch.inf).logsumexp(-1)).mean()
+
+
+class Ranker(nn.Module):
+    """Networks that were trained apart, and whose mean score is added to the policy's."""
+
+    def __init__(self, settings: RankerSettings, vocabulary: Ints, seed: int = 0) -> None:
+        super().__init__()
+        self.settings = settings
+        with seeded(seed):
+            self.members = nn.ModuleList(
+                PaperRanker(settings.without)
+                if settings.kind == "paper"
+                else Judge(settings.encoder, vocabulary)
+                for _ in range(settings.members)
+            )
+        self.eval()
+
+    @classmethod
+    def from_weights(cls, settings: RankerSettings, weights: Tensors) -> "Ranker":
+        ranker = cls(settings, weights.get("members.0.encoder.vocabulary", torch.zeros(0)).numpy())
+        ranker.load_state_dict(weights)
+        return ranker
+
+    def forward(self, questions: Any, evidence: Any) -> Tensor:
+        scores = torch.stack([member(questions, evidence) for member in self.members]).mean(0)
+        return scores + self.settings.policy_weight * evidence.log_probs
+
+    @torch.inference_mode()
+    def score_tokens(
+        self, problems: Sequence[Problem], beams: Sequence[Candidates]
+    ) -> list[Floats]:
+        """[program, step] scores for each beam. A program's score is the sum of its row."""
+        scored: dict[int, Floats] = {}
+        for batch in batches_by_size(problems, _SCORED_TOGETHER):
+            inputs = gather_evidence([problems[i] for i in batch], [beams[i] for i in batch])
+            scores = self(*(to_tensors(part, CPU) for part in inputs)).numpy()
+            scored |= {
+                i: own[: len(beams[i].programs)] for i, own in zip(batch, scores, strict=True)
+            }
+        return [scored[index] for index in range(len(problems))]
+
+
+def train_ranker(
+    lessons: Sequence[Lesson],
+    settings: RankerSettings,
+    seed: int,
+    device: torch.device,
+    on_step: Callable[[int, int], None],
+) -> Ranker:
+    """Train on the device, and return the ranker on the CPU. `on_step` sees the step and total."""
+    random = np.random.default_rng(seed)
+    vocabulary = build_vocabulary(
+        (lesson.problem for lesson in lessons), settings.encoder.min_tables
+    )
+    # Not from the seed itself, which would give the first member the policy's initial encoder.
+    ranker = Ranker(settings, vocabulary, int(random.integers(2**63)))
+    loss = pairwise_loss if settings.loss == "pairwise" else listwise_loss
+    # Only a beam with both right and wrong programs has an order to teach.
+    lessons = [lesson for lesson in lessons if len(set(lesson.right)) == 2]
+    if not lessons:
+        raise DataError(
+            "no beam holds both a right and a wrong program, so a ranker has nothing to learn; "
+            "train with --ranker.kind none"
+        )
+    shuffled = [lessons[index] for index in random.permutation(len(lessons))]
+    batches = [
+        _make_batch([shuffled[index] for index in batch], device)
+        for batch in batches_by_size([lesson.problem for lesson in shuffled], settings.batch_size)
+    ]
+
+    passes = max(settings.epochs, math.ceil(settings.min_steps / len(batches)))
+    for number, member in enumerate(ranker.members):
+        descent = Descent(member.to(device).train(), settings)
+        order = np.concatenate([random.permutation(len(batches)) for _ in range(passes)])
+        with seeded(int(random.integers(2**63)), device):
+            for step, index in enumerate(order):
+                questions, evidence, right = batches[index]
+                scores = member(questions, evidence).sum(-1)
+                descent.step(loss(scores, right, evidence.present), step / len(order))
+                on_step(number * len(order) + step + 1, settings.members * len(order))
+        member.cpu().eval().load_state_dict(descent.averaged_weights())
+    return ranker
+
+
+def _make_batch(lessons: list[Lesson], device: torch.device) -> tuple[Any, Any, Tensor]:
+    problems, beams, marks = zip(*lessons, strict=True)
+    questions, evidence = gather_evidence(problems, beams)
+    right = nn.utils.rnn.pad_sequence([torch.tensor(own) for own in marks], batch_first=True)
+    return to_tensors(questions, device), to_tensors(evidence, device), right.to(device)

@@ -1,0 +1,1 @@
+"""Parsing: models, training, evaluation and sweeps."""

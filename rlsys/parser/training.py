@@ -1,0 +1,162 @@
+"""`rlsys parser train`: a priority function for one λ, and the decoder that serves that λ best."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from rlsys.actors.parsing.actor import Sampling, Visit
+from rlsys.console import log
+from rlsys.envs.errors import RlsysError, TreebankError
+from rlsys.envs.parsing.episode import Terms
+from rlsys.envs.parsing.treebank import fingerprint, has_splits, read_treebank, up_to
+from rlsys.envs.parsing.trees import Tree
+from rlsys.learners.tensors import CPU, pick_device
+from rlsys.parser.evaluation import evaluate
+from rlsys.parser.grammars import guided
+from rlsys.parser.model import Parser
+from rlsys.parser.settings import DEFAULT_PRICE, TrainSettings
+from rlsys.parser.trainer import Lessons, Prioritizing, train_priority
+from rlsys.storage import DESCRIPTION, RESULTS, claim, write_json
+from rlsys.system.hiring import hire, spare_cores
+from rlsys.system.run import Limits
+from rlsys.system.settings import Resources
+
+_CHART_THRESHOLDS = range(1, 8)
+_HELD_OUT_EVERY = 10
+# Of a treebank without splits, this share of the trees is kept from a new guide, for the priority.
+_PRIORITY_SHARE = 0.25
+# Below this many sentences' episodes, starting Ray costs more than its actors save.
+_VISITS_FOR_ACTORS = 30_000
+
+
+class Material(NamedTuple):
+    """The trees for the priority; and those for a guide, if the grammar needs one and has none."""
+
+    priority: list[Tree]
+    guide: list[Tree]
+
+    @classmethod
+    def read(cls, treebank: Path, sections: str | None, needs_guide: bool) -> "Material":
+        log.info(f"reading {treebank}")
+        trees = read_treebank(treebank, "dev", sections)
+        if not needs_guide:
+            return cls(trees, [])
+        if has_splits(treebank):
+            return cls(trees, read_treebank(treebank, "train"))
+        kept = math.ceil(_PRIORITY_SHARE * len(trees))
+        return cls(trees[-kept:], trees[:-kept] or trees)
+
+
+def train(
+    out: Path | str,
+    grammar: Path | str,
+    treebank: Path | str,
+    price: float = DEFAULT_PRICE,
+    settings: TrainSettings = TrainSettings(),  # noqa: B008 (frozen)
+    resources: Resources = Resources(),  # noqa: B008 (frozen)
+    sections: str | None = None,
+) -> Parser:
+    """Train in the folder `out`, or resume what is there. Returns the model so far.
+
+    Args:
+        treebank: Trees that the grammar never saw, or a folder whose dev split is such.
+        price: λ.
+    """
+    if not 0 <= price <= 1:
+        raise RlsysError(f"λ is the recall that one pop is worth, from 0 to 1, not {price}")
+    out, limits, device = Path(out), Limits.of(resources), pick_device(resources.device)
+    parser = Parser.load(grammar)
+    needs_guide = settings.features == "learned" and not parser.guide
+    material = Material.read(Path(treebank), sections, needs_guide)
+    trees = chosen_trees(material.priority, settings)
+    if len(trees) < 2:
+        raise TreebankError(
+            f"{treebank}: training needs two trees of {settings.max_words} words or fewer"
+        )
+    held_out = trees[::_HELD_OUT_EVERY]
+    training = [tree for index, tree in enumerate(trees) if index % _HELD_OUT_EVERY]
+    identity = {
+        "kind": "parser run",
+        "data": fingerprint(material.guide + material.priority),
+        "grammar": parser.fingerprint(),
+        "settings": {"lambda": price} | settings.model_dump(mode="json"),
+    }
+    with claim(out, identity):
+        if (out / "model" / DESCRIPTION).exists():
+            log.info(f"{out} is already finished")
+            return Parser.load(out)
+        if needs_guide:
+            parser = with_guide(out / "guide", parser, material.guide, settings, device)
+        recipe, lessons = Prioritizing.of(parser, training, settings, price)
+        warm_up(recipe, lessons)
+        # A priority has some twenty weights, which a GPU would only slow down.
+        learner_device = device if resources.device == "cuda" else CPU
+        with hire(recipe, lessons, _actor_count(settings, resources), learner_device) as crew:
+            trainer = recipe.trainer(crew, lessons)
+            parser, finished = train_priority(out, trainer, parser, held_out, limits)
+        if finished:
+            _finish(out, parser, held_out, training, recipe)
+        else:
+            parser.save(out / "best")
+            log.info("paused; the same command without its limit goes on from here")
+    return Parser.load(out)
+
+
+def chosen_trees(trees: Sequence[Tree], settings: TrainSettings) -> list[Tree]:
+    return sample_of(up_to(settings.max_words, trees), settings.max_sentences)
+
+
+def sample_of(trees: Sequence[Tree], count: int) -> list[Tree]:
+    """At most so many trees, evenly spread."""
+    places = np.linspace(0, len(trees), min(count, len(trees)), endpoint=False)
+    return [trees[int(place)] for place in places]
+
+
+def with_guide(
+    folder: Path,
+    parser: Parser,
+    trees: Sequence[Tree],
+    settings: TrainSettings,
+    device: torch.device,
+) -> Parser:
+    if not (folder / DESCRIPTION).exists():
+        guided(parser, trees, settings.guide, settings.seed, device).save(folder)
+    return Parser.load(folder)
+
+
+def warm_up(recipe: Prioritizing, lessons: Lessons) -> None:
+    """Compile here, once: workers that all compiled into an empty cache could corrupt it."""
+    actor = recipe.actor(lessons, recipe.network())
+    actor.collect([Visit(0, 0, True, True)], Terms(max_pops=1), Sampling(1, 1.0, 1.0))
+
+
+def _actor_count(settings: TrainSettings, resources: Resources) -> int:
+    if resources.actors is not None:
+        return resources.actors
+    # The learner takes next to no time, so one actor alone would only stand in for this process.
+    visits = settings.epochs * settings.epoch_steps * settings.batch_size
+    return spare_cores() + 1 if spare_cores() and visits >= _VISITS_FOR_ACTORS else 0
+
+
+def _finish(
+    out: Path, parser: Parser, held_out: list[Tree], training: list[Tree], recipe: Prioritizing
+) -> None:
+    """Save the model with the chart decoder, which is faster and better, if it has a guide."""
+
+    def reward(candidate: Parser) -> float:
+        grades = evaluate(candidate, training)
+        return grades.recall - recipe.price * grades.time_by(recipe.settings.clock)
+
+    systems = [parser]
+    if parser.guide:
+        systems.append(max((parser.using("chart", t) for t in _CHART_THRESHOLDS), key=reward))
+    grades = {str(system.decoder): evaluate(system, held_out) for system in systems}
+    for name, own in grades.items():
+        log.info(f"{name}: F1 {own.f1:.1%} with {own.pops:.0f} pops, on {own.sentences} held out")
+    write_json(out / RESULTS, {"decoders": {name: asdict(own) for name, own in grades.items()}})
+    systems[-1].save(out / "model")

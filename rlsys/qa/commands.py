@@ -1,0 +1,128 @@
+"""The `rlsys qa` commands."""
+
+import json
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from tyro.conf import Positional, arg
+
+from rlsys.envs.errors import RlsysError
+from rlsys.envs.tables.datasets import EXAMPLE_SET, read_questions, read_split
+from rlsys.envs.tables.reading import read_table
+from rlsys.qa import evaluation
+from rlsys.qa.model import Model
+from rlsys.qa.settings import TrainSettings
+from rlsys.system.flags import ConfigPath, ModelPath, Switch
+from rlsys.system.settings import Resources
+
+
+@dataclass(frozen=True)
+class Train:
+    """Learn from tables, questions and answers. The same --out resumes a run."""
+
+    out: Path
+    """The run's folder."""
+    resources: Annotated[Resources, arg(name="")]
+    settings: Annotated[TrainSettings, arg(name="")]
+    data: Path | None = None
+    """A folder in WikiTableQuestions' format. By default, the small example set."""
+    config: ConfigPath = None
+
+    def run(self) -> None:
+        from rlsys.qa.training import train
+
+        train(self.out, self.data or EXAMPLE_SET, self.settings, self.resources)
+
+
+@dataclass(frozen=True)
+class Evaluate:
+    """Grade a model on a split, by the official rules."""
+
+    data: Path
+    model: ModelPath = None
+    split: Literal["dev", "test"] = "dev"
+    no_ranker: Switch = False
+    """Take the policy's own best program."""
+    json: Switch = False
+
+    def run(self) -> None:
+        grades = evaluation.evaluate(
+            _load(self.model, self.no_ranker), read_split(self.data, self.split)
+        )
+        summary = (
+            f"accuracy {grades.accuracy:.2%} on {grades.questions} questions "
+            f"({grades.unanswered} unanswered; "
+            f"the beam held a right answer for {grades.oracle_accuracy:.2%})"
+        )
+        print(json.dumps(asdict(grades)) if self.json else summary)
+
+
+@dataclass(frozen=True)
+class Predict:
+    """Answer a TSV file of questions, with one line `id<TAB>item<TAB>...` for each."""
+
+    questions: Positional[Path]
+    """A TSV file with the columns id, utterance and context."""
+    tables: Path | None = None
+    """The folder that the context paths start from. By default, that of the file or its parent."""
+    model: ModelPath = None
+    no_ranker: Switch = False
+    """Take the policy's own best program."""
+
+    def run(self) -> None:
+        questions = read_questions(self.questions, self.tables)
+        model = _load(self.model, self.no_ranker)
+        items = {index: answer.items for index, answer in model.predict(questions)}
+        for index, question in enumerate(questions):
+            print("\t".join([question.id, *map(_one_line, items.get(index, ()))]))
+
+
+@dataclass(frozen=True)
+class Ask:
+    """Answer one question about a table, and show the program behind the answer."""
+
+    table: Positional[Path]
+    """A CSV or TSV file."""
+    question: Positional[str]
+    model: ModelPath = None
+    json: Switch = False
+    html: Path | None = None
+    """Write a page that explains the answer."""
+
+    def run(self) -> None:
+        table = read_table(self.table)
+        answer = _load(self.model).ask(table, self.question)
+        if self.html:
+            from rlsys.pages import write_page
+            from rlsys.qa.explanation import explain
+
+            if self.html.exists() and self.html.samefile(self.table):
+                raise RlsysError(f"--html would overwrite the table {self.table}")
+            write_page(self.html, explain(self.question, answer))
+        program = answer.program
+        if self.json:
+            shown = {
+                "answer": answer.items,
+                "program": str(program),
+                "english": program.in_english(),
+            }
+            print(json.dumps(shown | {"confidence": answer.confidence, "cells": answer.cells}))
+            return
+        print(f"answer:     {_one_line(' | '.join(answer.items))}")
+        print(f"program:    {_one_line(str(program))}")
+        print(f"in words:   {_one_line(program.in_english())}")
+        print(f"confidence: {answer.confidence:.0%}")
+
+
+def _load(path: Path | None, no_ranker: bool = False) -> Model:
+    if path is None:
+        raise RlsysError("give --model: a model folder, or the --out of `rlsys qa train`")
+    model = Model.load(path)
+    return model.without_ranker() if no_ranker else model
+
+
+def _one_line(text: str) -> str:
+    """Without the tabs, line breaks and control codes by which a cell could garble the output."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)

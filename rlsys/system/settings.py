@@ -1,0 +1,50 @@
+"""The settings that every task has, and reading settings from a file."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import Field, StringConstraints, ValidationError
+
+from rlsys.envs.errors import RlsysError
+from rlsys.envs.files import read_text
+from rlsys.learners.settings import Settings
+
+AnySettings = TypeVar("AnySettings", bound=Settings)
+# Names become folders.
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
+
+
+class Resources(Settings):
+    """Where and for how long one command runs. These may change when a run is resumed."""
+
+    actors: int | None = Field(default=None, ge=0)
+    """Ray actors. 0 runs everything in this process. By default, as many as pay."""
+    learners: int = Field(default=1, ge=0, le=1)
+    """There is one learner, in this process; 0 means the same."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """The learner's device."""
+    max_lag: int = Field(default=16, ge=0)
+    """Most updates that may pass between an actor's weights and the use of its batch."""
+    max_steps: int | None = Field(default=None, ge=1)
+    """Pause when the policy has had this many updates in all."""
+    max_seconds: float | None = Field(default=None, gt=0)
+    """Pause after this long, reading and exploring included."""
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path, RlsysError))
+    except tomllib.TOMLDecodeError as fault:
+        raise RlsysError(f"{path}: not valid TOML: {fault}") from fault
+
+
+def validated(kind: type[AnySettings], values: dict[str, Any], source: object) -> AnySettings:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as fault:
+        raise RlsysError(f"{source}: {in_one_line(fault)}") from fault
+
+
+def in_one_line(fault: ValidationError) -> str:
+    return "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in fault.errors())

@@ -1,0 +1,96 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from rlsys.actors.tables.candidates import decode
+from rlsys.envs.tables.evidence import gather_evidence
+from rlsys.envs.tables.problem import ProblemMaker
+from rlsys.learners.tables.calibration import Calibration
+from rlsys.learners.tables.encoder import EncoderSettings, build_vocabulary
+from rlsys.learners.tables.policy import Policy
+from rlsys.learners.tables.ranking import Ranker, RankerSettings, listwise_loss, pairwise_loss
+from rlsys.learners.tensors import CPU, to_tensors
+from tests.support.worlds import MEDALS, TINY
+
+PROBLEMS = [
+    ProblemMaker(TINY).pose("size?"),
+    ProblemMaker(MEDALS).pose(
+        "how much more gold did italy win than france in the games after 1990?"
+    ),
+]
+VOCABULARY = build_vocabulary(PROBLEMS, 1)
+POLICY = Policy.from_seed(EncoderSettings(width=32), VOCABULARY, seed=0)
+SCORES = torch.tensor([[2.0, 0.0, 1.0], [1.0, 3.0, 9.0]])
+PRESENT = torch.tensor([[True, True, True], [True, True, False]])
+
+
+def log_sigmoid(value):
+    return -math.log1p(math.exp(-value))
+
+
+def test_the_pairwise_loss_is_equation_2():
+    right = torch.tensor([[True, False, False], [True, False, False]])
+    # The first beam orders two pairs; the second, whose third place is padding, orders one.
+    objective = log_sigmoid(2 - 0) + log_sigmoid(2 - 1) + log_sigmoid(1 - 3)
+    assert pairwise_loss(SCORES, right, PRESENT).item() == pytest.approx(-objective / 2)
+
+
+def test_the_listwise_loss_rewards_the_mass_on_all_right_programs():
+    right, e = torch.tensor([[True, False, True], [True, False, False]]), math.e
+    first, second = (e**2 + e) / (e**2 + 1 + e), e / (e + e**3)
+    loss = listwise_loss(SCORES, right, PRESENT)
+    assert loss.item() == pytest.approx(-math.log(first * second) / 2)
+
+
+def test_the_papers_token_features():
+    beams = decode(POLICY, PROBLEMS, 20)
+    _, evidence = gather_evidence(PROBLEMS, beams)
+    for index, (problem, beam) in enumerate(zip(PROBLEMS, beams, strict=True)):
+        for place, program in enumerate(beam.programs):
+            for step, token in enumerate(problem.program(program).tokens()):
+                at = index, place, step
+                assert evidence.agreement[at] == sum(
+                    other[step] == program[step] for other in beam.programs
+                )
+                assert evidence.attention[at].sum() == pytest.approx(1)
+                named = any(word in token for word in ("Size", "Gold", "italy", "france", "1990"))
+                assert evidence.question_match[at] == named, token
+
+
+@pytest.mark.parametrize(
+    "settings", [RankerSettings(), RankerSettings(preset="paper")], ids=["ours", "paper"]
+)
+def test_scores_do_not_depend_on_what_else_is_in_the_batch(settings):
+    together, ranker = decode(POLICY, PROBLEMS, 40), Ranker(settings, VOCABULARY)
+    for problem, beam, scores in zip(
+        PROBLEMS, together, ranker.score_tokens(PROBLEMS, together), strict=True
+    ):
+        (alone,) = decode(POLICY, [problem], 40)
+        np.testing.assert_allclose(alone.step_log_probs, beam.step_log_probs, atol=1e-5)
+        np.testing.assert_allclose(ranker.score_tokens([problem], [beam])[0], scores, atol=1e-5)
+        assert (scores[beam.programs < 0] == 0).all()
+
+
+def test_an_ablated_feature_has_no_effect():
+    questions, evidence = (
+        to_tensors(part, CPU) for part in gather_evidence(PROBLEMS, decode(POLICY, PROBLEMS, 5))
+    )
+    altered = evidence._replace(agreement=evidence.agreement + 1)
+    for without, unchanged in [((), False), (("agreement",), True)]:
+        ranker = Ranker(RankerSettings(preset="paper", without=without), VOCABULARY)
+        assert torch.equal(ranker(questions, evidence), ranker(questions, altered)) is unchanged
+
+
+def test_calibration_recovers_a_known_distortion():
+    random = np.random.default_rng(0)
+    claimed = random.uniform(0.01, 0.99, 20_000)
+    right = random.random(len(claimed)) < [Calibration(1.5, 0.3, -0.5)(value) for value in claimed]
+    fitted = Calibration.fit(claimed.tolist(), right.tolist())
+    for value in (0.05, 0.3, 0.6, 0.95):
+        assert fitted(value) == pytest.approx(Calibration(1.5, 0.3, -0.5)(value), abs=0.02)
+
+
+def test_calibration_on_a_few_right_answers_stays_modest():
+    assert 0.5 < Calibration.fit([0.9] * 5, [True] * 5)(0.5) < 0.7

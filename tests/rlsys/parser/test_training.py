@@ -1,0 +1,110 @@
+import json
+
+import pytest
+
+from rlsys.envs.parsing.treebank import EXAMPLE_TREEBANK, read_treebank
+from rlsys.local_ray import local_ray
+from rlsys.parser.evaluation import evaluate
+from rlsys.parser.frontier import pareto
+from rlsys.parser.model import Parser
+from rlsys.parser.settings import TrainSettings
+from rlsys.parser.sweep import pick, run_sweep
+from rlsys.parser.sweep_plan import FrontierPlan
+from rlsys.parser.training import train
+from rlsys.storage import StorageError
+from rlsys.sweeps import write_report
+from rlsys.system.settings import Resources
+from rlsys.system.tuning import SweepError
+
+QUICK = {"epochs": 6, "epoch_steps": 4, "batch_size": 12}
+TEST = read_treebank(EXAMPLE_TREEBANK, "test")
+
+
+def trained(out, grammar, price=1e-3, resources=None, **changes):
+    settings = TrainSettings(**QUICK | changes)
+    return train(out, grammar, EXAMPLE_TREEBANK, price, settings, Resources(**resources or {}))
+
+
+@pytest.mark.parametrize(
+    "update",
+    [
+        {"method": "gradient", "radius": 0.05},
+        {"method": "shaped", "discount": 0.99, "radius": 0.05},
+        {"method": "classification"},
+        {"method": "infused", "exploration": "actions"},
+        {"method": "infused"},
+    ],
+    ids=str,
+)
+def test_each_learner_improves_on_uniform_cost_with_the_posters_features(grammar, tmp_path, update):
+    parser = trained(tmp_path, grammar, features="poster", update=update)
+    start, end = (evaluate(parser.using(kind), TEST) for kind in ("uniform", "agenda"))
+    assert end.recall - 1e-3 * end.pops > start.recall - 1e-3 * start.pops + 0.03
+
+
+def test_the_default_priority_pops_little_more_than_the_tree(grammar, tmp_path):
+    grades = evaluate(trained(tmp_path, grammar).using("agenda"), TEST)
+    assert grades.recall > 0.95
+    assert grades.pops < 2 * sum(len(tree.binarised()) for tree in TEST) / len(TEST)
+    assert Parser.load(tmp_path).decoder.kind == "chart"
+    assert "Learning curves" in write_report(tmp_path).read_text("utf-8")
+
+
+def test_a_paused_run_resumes_to_the_same_weights_and_refuses_another_lambda(grammar, tmp_path):
+    whole = trained(tmp_path / "whole", grammar)
+    paused = trained(tmp_path / "parts", grammar, resources={"max_steps": 7})
+    assert paused.ordering != whole.ordering
+    with pytest.raises(StorageError, match=r"lambda was 0\.001, now 0\.5"):
+        trained(tmp_path / "parts", grammar, 0.5)
+    assert trained(tmp_path / "parts", grammar).ordering == whole.ordering
+
+
+def test_a_grammar_without_a_guide_gets_one(rlsys, grammar, tmp_path):
+    Parser(Parser.load(grammar).grammar).save(tmp_path / "plain")
+    (tmp_path / "quick.toml").write_text("epochs = 2\nguide = {min_steps = 80, shape.hidden = 16}")
+    rlsys(
+        *("parser", "train", "--grammar", tmp_path / "plain", "--out", tmp_path / "run"),
+        *("--treebank", EXAMPLE_TREEBANK / "dev.mrg", "--config", tmp_path / "quick.toml"),
+        *("--lambda", "1e-6", "--clock", "rules", "--batch-size", "8"),
+    )
+    settings = json.loads((tmp_path / "run" / "run.json").read_text())["settings"]
+    assert (settings["lambda"], settings["epochs"], settings["batch_size"]) == (1e-6, 2, 8)
+    assert evaluate(Parser.load(tmp_path / "run"), TEST).f1 > 0.9
+
+
+@pytest.fixture(scope="module")
+def ray_instance():
+    with local_ray(cpus=2):
+        yield
+
+
+@pytest.mark.usefixtures("ray_instance")
+def test_actors_give_the_weights_of_one_process(grammar, tmp_path):
+    local, shared = (trained(tmp_path / str(n), grammar, resources={"actors": n}) for n in (0, 2))
+    assert local.ordering == shared.ordering
+
+
+@pytest.mark.usefixtures("ray_instance")
+def test_a_sweep_gives_frontiers_and_models_to_pick_from(grammar, tmp_path):
+    plan = FrontierPlan(
+        folds=2,
+        arms={"infused": {"lambdas": [1e-4, 1e-2], "train": QUICK}},
+        decoders={"uniform": [], "pruned": [1, 6], "chart": [5]},
+    )
+    points = run_sweep(plan, tmp_path / "sweep", grammar=grammar)
+    named = {str(point): point for point in points}
+    assert {point.sample.sentences for point in points} == {80}
+    assert named["infused at 0.01"].sample.pops < named["pruned at 6"].sample.pops
+    assert named["uniform"] not in pareto(points, "pops")
+    assert run_sweep(plan, tmp_path / "sweep", grammar=grammar) == points
+    assert "Pareto frontiers" in write_report(tmp_path / "sweep").read_text("utf-8")
+
+    graded = [point for point in points if point.dev]
+    fastest = pick(tmp_path / "sweep", tmp_path / "fast", min_f1=50)
+    assert fastest == min(graded, key=lambda point: point.dev.cpu_ms)
+    assert evaluate(Parser.load(tmp_path / "fast"), TEST).f1 > 0.9
+    best = pick(tmp_path / "sweep", tmp_path / "best", max_ms=1e6)
+    assert best.dev.f1 == max(point.dev.f1 for point in graded)
+    for impossible in ({"min_f1": 101}, {"max_ms": 1e-9}):
+        with pytest.raises(SweepError, match=r"the best F1|the fastest"):
+            pick(tmp_path / "sweep", tmp_path / "none", **impossible)

@@ -1,0 +1,155 @@
+import json
+import shutil
+
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from rlsys import storage
+from rlsys.envs.errors import DataError
+from rlsys.envs.tables.datasets import EXAMPLE_SET, read_split
+from rlsys.qa.evaluation import evaluate
+from rlsys.qa.model import Model
+from rlsys.qa.settings import TrainSettings
+from rlsys.qa.training import train
+from rlsys.storage import StorageError, read_tensors
+from rlsys.system.settings import Resources
+from tests.support.worlds import QUICK
+
+LOCAL = Resources(actors=0, device="cpu")
+FILES = ["last.safetensors", "best/weights.safetensors", "model/weights.safetensors"]
+
+
+def same_tensors(left, right):
+    (ours, _), (theirs, _) = read_tensors(left), read_tensors(right)
+    return ours.keys() == theirs.keys() and all(
+        torch.equal(ours[name], theirs[name]) for name in ours
+    )
+
+
+def changed(settings, **changes):
+    return type(settings).model_validate(settings.model_dump() | changes)
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    train(folder, settings=QUICK, resources=LOCAL)
+    return folder
+
+
+def test_it_learns_to_answer_questions_on_unseen_tables(run):
+    model, questions = Model.load(run), read_split(EXAMPLE_SET, "test")
+    assert model.ranker is not None
+    assert evaluate(model, questions).accuracy > 0.85
+    assert evaluate(model.without_ranker(), questions).accuracy > 0.85
+
+
+@pytest.mark.parametrize("objective", ["mml", "hard_em", "iml", "reinforce"])
+def test_each_other_objective_learns(tmp_path, objective):
+    settings = TrainSettings.model_validate(
+        {"min_steps": 90, "update": {"objective": objective}, "ranker": {"kind": "none"}}
+    )
+    # An untrained policy gets about a tenth.
+    assert (
+        evaluate(
+            train(tmp_path, settings=settings, resources=LOCAL), read_split(EXAMPLE_SET, "dev")
+        ).accuracy
+        > 0.25
+    )
+
+
+def test_one_seed_gives_identical_weights_and_another_does_not(unbroken, tmp_path):
+    train(tmp_path / "same", settings=QUICK, resources=LOCAL)
+    train(tmp_path / "other", settings=changed(QUICK, seed=1), resources=LOCAL)
+    assert all(same_tensors(unbroken / name, tmp_path / "same" / name) for name in FILES)
+    assert not any(same_tensors(unbroken / name, tmp_path / "other" / name) for name in FILES)
+
+
+def test_a_stopped_and_resumed_run_equals_an_unbroken_one(unbroken, tmp_path):
+    for limit in [{"max_seconds": 1e-9}, {"max_steps": 5}, {"max_steps": 8}]:
+        assert train(tmp_path, settings=QUICK, resources=changed(LOCAL, **limit)).ranker is None
+        assert read_tensors(tmp_path / FILES[0])[0]["learner/steps"] == limit.get("max_steps", 1)
+    train(tmp_path, settings=QUICK, resources=LOCAL)
+    assert all(same_tensors(unbroken / name, tmp_path / name) for name in FILES)
+
+
+@pytest.mark.parametrize("writes", [0, 1, 2, 5, 12, 14, 15])
+def test_a_run_whose_disk_fails_in_a_write_resumes_whole(unbroken, tmp_path, monkeypatch, writes):
+    remaining = iter(range(writes))
+
+    def fail_at_last(_):
+        if next(remaining, None) is None:
+            raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(storage.os, "fsync", fail_at_last)
+        with pytest.raises(StorageError, match="No space left"):
+            train(tmp_path, settings=QUICK, resources=LOCAL)
+    train(tmp_path, settings=QUICK, resources=LOCAL)
+    assert all(same_tensors(unbroken / name, tmp_path / name) for name in FILES)
+
+
+def test_other_settings_other_data_and_other_folders_are_refused(unbroken, tmp_path):
+    with pytest.raises(StorageError, match=r"settings\.epochs was 3, now 4"):
+        train(unbroken, settings=changed(QUICK, epochs=4))
+    data = shutil.copytree(EXAMPLE_SET, tmp_path / "data")
+    train(unbroken, data, QUICK)
+    with (data / "tables" / "league.csv").open("a") as table:
+        table.write("Moles,1,East,1\n")
+    with pytest.raises(StorageError, match="data was"):
+        train(unbroken, data, QUICK)
+    with pytest.raises(StorageError, match="not a run"):
+        train(data, settings=QUICK)
+
+
+def test_two_commands_cannot_share_a_folder(tmp_path):
+    with storage.claim(tmp_path, {}), pytest.raises(StorageError, match="another command"):
+        train(tmp_path, settings=QUICK)
+
+
+def test_unreachable_answers_and_broken_tables_are_counted_and_training_goes_on(tmp_path, caplog):
+    data = shutil.copytree(EXAMPLE_SET, tmp_path / "data")
+    with (data / "train.tsv").open("a") as questions:
+        questions.write(
+            "x-1\tWho won?\ttables/league.csv\tNobody we know\n"
+            "x-2\tWho won?\ttables/gone.csv\tOtters\n"
+        )
+    (data / "tables" / "stores.csv").write_text('a,b\n1,"2\n')
+    with caplog.at_level("INFO", "rlsys"):
+        model = train(tmp_path / "run", data, changed(QUICK, search={}), LOCAL)
+    assert "152 of 154 training questions have a rewarded program; 2 have none" in caplog.text
+    assert "gone.csv: No such file" in caplog.text
+    assert "stores.csv:2" in caplog.text
+
+    grades = evaluate(model, read_split(data, "dev"))
+    assert (grades.questions, grades.unanswered) == (38, 19)
+    history = json.loads((tmp_path / "run" / "history.json").read_text())["epochs"]
+    assert 0 < max(epoch["dev/accuracy"] for epoch in history) <= 0.5
+
+
+def test_data_with_nothing_to_learn_is_refused(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\nx,y\n")
+    for split in ("train", "dev"):
+        (tmp_path / f"{split}.tsv").write_text(
+            "id\tutterance\tcontext\ttargetValue\n1\twhat?\tt.csv\tz\n"
+        )
+    with pytest.raises(DataError, match="nothing to learn"):
+        train(tmp_path / "run", tmp_path, changed(QUICK, search={}), LOCAL)
+
+
+def test_every_logged_metric_is_documented(run, pytestconfig):
+    logged = EventAccumulator(str(run / "tensorboard")).Reload().Tags()["scalars"]
+    manual = (pytestconfig.rootpath / "docs" / "configuration.md").read_text("utf-8")
+    assert "dev/accuracy" in logged
+    assert [name for name in logged if f"`{name}`" not in manual] == []
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_both_learners_train_on_a_gpu(tmp_path):
+    model = train(
+        tmp_path,
+        settings=TrainSettings(min_steps=150),
+        resources=Resources(actors=0, device="cuda"),
+    )
+    assert evaluate(model, read_split(EXAMPLE_SET, "dev")).accuracy > 0.85
