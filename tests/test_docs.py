@@ -3,6 +3,7 @@ import tomllib
 
 import pytest
 
+from rlsys.parser.sweep_plan import FrontierPlan
 from rlsys.qa.settings import TrainSettings
 from rlsys.qa.sweep_plan import SweepPlan
 
@@ -13,17 +14,29 @@ def blocks(root, page, language):
     )
 
 
-@pytest.mark.parametrize(("page", "shown"), [("language.md", ""), ("table-qa.md", "Saturn")])
-def test_the_python_examples_run(pytestconfig, run, monkeypatch, capsys, page, shown):
+@pytest.mark.parametrize(
+    ("page", "shown"),
+    [
+        ("language.md", ""),
+        ("table-qa.md", "Saturn"),
+        ("parsing.md", "(NN boat)"),
+        ("agenda.md", "(ROOT"),
+    ],
+)
+def test_the_python_examples_run(pytestconfig, run, grammar, monkeypatch, capsys, page, shown):
     monkeypatch.chdir(pytestconfig.rootpath)
     (example,) = blocks(pytestconfig.rootpath, page, "python")
-    exec(example.replace("runs/demo", run.as_posix()), {})
+    exec(
+        example.replace("runs/demo", run.as_posix()).replace("runs/grammar", grammar.as_posix()), {}
+    )
     assert shown in capsys.readouterr().out
 
 
 def test_the_toml_examples_are_valid(pytestconfig):
-    (settings,), (sweep,) = (
-        blocks(pytestconfig.rootpath, page, "toml") for page in ("configuration.md", "sweeps.md")
+    (settings,), (sweep, frontier) = (
+        map(tomllib.loads, blocks(pytestconfig.rootpath, page, "toml"))
+        for page in ("configuration.md", "sweeps.md")
     )
-    assert TrainSettings.model_validate(tomllib.loads(settings)).ranker.kind == "paper"
-    assert len(SweepPlan.model_validate(tomllib.loads(sweep)).policy_trials("stacked")) == 10
+    assert TrainSettings.model_validate(settings).ranker.kind == "paper"
+    assert len(SweepPlan.model_validate(sweep).policy_trials("stacked")) == 10
+    assert len(FrontierPlan.model_validate(frontier).priority_trials()) == 6

@@ -12,6 +12,7 @@ from torch.nn import functional
 from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.parsing.advice import span_count
 from rlsys.envs.parsing.grammar import Grammar
+from rlsys.envs.parsing.treebank import up_to
 from rlsys.envs.parsing.trees import NONE, Tree
 from rlsys.learners.descent import Descent, DescentSettings
 from rlsys.learners.parsing.guide import (
@@ -69,7 +70,7 @@ def fit_guide(
     on_step: Callable[[int, int], None] = lambda done, total: None,
 ) -> Guide:
     """Learn to predict the trees' tags and binarised phrases, in the grammar's labels."""
-    trees = [tree for tree in trees if len(tree.words) <= _LONGEST] or trees[:1]
+    trees = up_to(_LONGEST, trees)
     clues = common_clues((tree.words for tree in trees), settings.least_count)
     phrase_count = len(grammar.labels) - grammar.tag_count
     with seeded(seed):
