@@ -61,7 +61,7 @@ def core(data: Path, _: Path) -> None:
         )
 
     trainer = Trainer(settings, crew, examples, memory, range(len(examples)), max_lag=0)
-    learn, learning = crew.learn, []
+    learn, learning = crew.learn_each, []
 
     def timed(job: Any) -> Any:
         with cpu_seconds() as elapsed:
@@ -69,7 +69,7 @@ def core(data: Path, _: Path) -> None:
             learning.append(elapsed())
         return result
 
-    crew.learn = timed
+    crew.learn_each = timed
     with cpu_seconds() as elapsed:
         trainer.run_epoch(lambda _: True)
         questions, acting = trainer.step * settings.batch_size, elapsed() - sum(learning)

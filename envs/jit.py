@@ -3,10 +3,11 @@
 import hashlib
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar, cast
 
+import filelock
 import numba
 from numba import types
 
@@ -20,6 +21,15 @@ def kernel(function: Function) -> Function:
     compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
     # Numba watches only the kernel's own file, and would keep stale copies of its callees.
     compiled._cache._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename))
+    cache, save = compiled._cache, compiled._cache.save_overload
+
+    def save_alone(*arguments: object) -> None:
+        """Workers that compile at the same time could mix up the cache's index."""
+        Path(cache.cache_path).mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(Path(cache.cache_path, "kernels.lock")):
+            save(*arguments)
+
+    cache.save_overload = save_alone
     return cast(Function, compiled)
 
 
@@ -52,7 +62,7 @@ def _widen(argument: types.Type) -> types.Type:
     return types.int64 if isinstance(argument, types.Integer) else types.unliteral(argument)
 
 
-@cache
+@lru_cache
 def _stamp(path: Path) -> str:
     """A hash of a module's source, and of all the modules of ours that it imports."""
     source = path.read_text("utf-8")

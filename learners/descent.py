@@ -1,13 +1,14 @@
 """Gradient descent as every learner does it: AdamW on a schedule, with averaged weights."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from rlsys.learners.peers import sum_gradients
 from rlsys.learners.settings import Settings
-from rlsys.learners.tensors import Tensors, prefixed, section
+from rlsys.learners.tensors import Tensors, copied, device_of, prefixed, section
 
 _WARM_UP = 0.03
 
@@ -20,6 +21,8 @@ class DescentSettings(Settings):
     max_gradient_norm: float = Field(default=5.0, gt=0)
     averaged_share: float = Field(default=0.1, ge=0, le=1)
     """The weights that answer are an average over about this share of the latest steps."""
+    mixed_precision: bool = False
+    """Run the network in bfloat16 on a GPU. Losses and weights stay in float32."""
 
 
 class Descent:
@@ -33,6 +36,14 @@ class Descent:
             network.parameters(), betas=(0.9, 0.98), weight_decay=settings.weight_decay, fused=True
         )
 
+    def forward(self, *inputs: Any) -> Any:
+        """The network's output, or outputs, in float32."""
+        if not self.settings.mixed_precision or device_of(self.network).type != "cuda":
+            return self.network(*inputs)
+        with torch.autocast("cuda", torch.bfloat16):
+            output = self.network(*inputs)
+        return tuple(own.float() for own in output) if isinstance(output, tuple) else output.float()
+
     def step(self, loss: Tensor, progress: float) -> Tensor:
         """Descend at the rate for this share of the run; return the gradient's unclipped norm."""
         linear = self.settings.schedule == "linear"
@@ -41,6 +52,7 @@ class Descent:
         self.optimizer.zero_grad()
         loss.backward()
         parameters: list[Tensor] = list(self._parameters.values())
+        sum_gradients(parameters)
         norm = nn.utils.clip_grad_norm_(parameters, self.settings.max_gradient_norm, foreach=True)
         self.optimizer.step()
         with torch.no_grad():
@@ -51,7 +63,7 @@ class Descent:
 
     def averaged_weights(self) -> Tensors:
         """A copy of the network's state on the CPU, with each parameter's running average."""
-        return _copy(self.network.state_dict() | self._averages)
+        return copied(self.network.state_dict() | self._averages)
 
     def state(self) -> Tensors:
         """A copy of everything that the next step depends on."""
@@ -61,14 +73,14 @@ class Descent:
         )
         for index, moments in self.optimizer.state_dict()["state"].items():
             state |= prefixed(f"moments/{index}", moments)
-        return _copy(state)
+        return copied(state)
 
     def restore(self, state: Tensors) -> None:
         self.steps = int(state["steps"])
         self.network.load_state_dict(section("weights", state))
         for name, average in section("averages", state).items():
             self._averages[name].copy_(average)
-        moments = {i: _copy(section(f"moments/{i}", state)) for i in range(len(self._parameters))}
+        moments = {i: copied(section(f"moments/{i}", state)) for i in range(len(self._parameters))}
         saved = {"state": {index: found for index, found in moments.items() if found}}
         self.optimizer.load_state_dict(self.optimizer.state_dict() | saved)
 
@@ -80,7 +92,3 @@ class Descent:
             | prefixed("weights", weights)
             | prefixed("averages", averages)
         )
-
-
-def _copy(tensors: Tensors) -> Tensors:
-    return {name: tensor.detach().to("cpu", copy=True) for name, tensor in tensors.items()}

@@ -24,14 +24,19 @@ def posterior(log_probs: Tensor, replayed: Tensor) -> Tensor:
     return log_probs.masked_fill(~replayed, -torch.inf).softmax(-1).nan_to_num(0.0)
 
 
-def baseline(rewards: Tensor, sampled: Tensor) -> Tensor:
+def baseline(rewards: Tensor, sampled: Tensor, elsewhere: tuple[float, float] = (0, 0)) -> Tensor:
     """[question, 1] mean reward of the other questions' samples.
 
     Only samples are noisy, so it is they that the baseline centres. Leaving a question's own out
     keeps its gradient unbiased.
+
+    Args:
+        elsewhere: The summed reward, and the number, of the batch's samples in other shards.
     """
     totals, counts = (rewards * sampled).sum(-1, keepdim=True), sampled.sum(-1, keepdim=True)
-    return (totals.sum() - totals) / (counts.sum() - counts).clamp(min=1)
+    return (totals.sum() + elsewhere[0] - totals) / (counts.sum() + elsewhere[1] - counts).clamp(
+        min=1
+    )
 
 
 def program_weights(
@@ -42,6 +47,7 @@ def program_weights(
     sampled: Tensor,
     *,
     floor: float,
+    elsewhere: tuple[float, float] = (0, 0),
 ) -> tuple[Tensor, Tensor]:
     """The share of each question that a program stands for, and its advantage.
 
@@ -55,7 +61,7 @@ def program_weights(
         case "mapo" | "reinforce":  # REINFORCE is what remains when nothing is replayed.
             inside = memory_weight(log_probs, replayed, floor=floor)
             shares = inside * posterior(log_probs, replayed) + (1 - inside) * _uniform(sampled)
-            return shares, rewards - baseline(rewards, sampled)
+            return shares, rewards - baseline(rewards, sampled, elsewhere)
         case "mml":
             return posterior(log_probs, replayed), rewards
         case "hard_em":

@@ -1,7 +1,5 @@
 """Devices, seeds, and flat dictionaries of tensors."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -21,25 +19,40 @@ def pick_device(name: str) -> torch.device:
     return torch.device(name)
 
 
+def device_of(network: torch.nn.Module) -> torch.device:
+    return next(network.parameters()).device
+
+
 def to_tensors(arrays: tuple[Any, ...], device: torch.device) -> Any:
     """A named tuple of arrays as the same named tuple of tensors."""
-    return type(arrays)(
-        *(torch.from_numpy(array).to(device, non_blocking=True) for array in arrays)
-    )
+    tensors = map(torch.from_numpy, arrays)
+    # Only a copy from pinned memory lets the host go on without waiting for the GPU.
+    pinned = map(torch.Tensor.pin_memory, tensors) if device.type == "cuda" else tensors
+    return type(arrays)(*(tensor.to(device, non_blocking=True) for tensor in pinned))
 
 
-@contextmanager
-def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
-    """Seed torch's generator for a device, and give the caller's own sequence back afterwards."""
-    generator = torch.default_generator
-    if device.type == "cuda":
-        generator = torch.cuda.default_generators[device.index or 0]
-    state = generator.get_state()
-    generator.manual_seed(seed)
-    try:
-        yield
-    finally:
-        generator.set_state(state)
+class seeded:
+    """Within it, torch's generator for a device follows the seed, and then the caller's again.
+
+    Entered again, it goes on from where it was.
+    """
+
+    def __init__(self, seed: int, device: torch.device = CPU) -> None:
+        self._generator = torch.default_generator
+        if device.type == "cuda":
+            self._generator = torch.cuda.default_generators[device.index or 0]
+        self._other = torch.Generator(self._generator.device).manual_seed(seed).get_state()
+
+    def _swap(self, *_: object) -> None:
+        other, self._other = self._other, self._generator.get_state()
+        self._generator.set_state(other)
+
+    __enter__ = __exit__ = _swap
+
+
+def copied(tensors: Tensors) -> Tensors:
+    """On the CPU."""
+    return {name: tensor.detach().to("cpu", copy=True) for name, tensor in tensors.items()}
 
 
 def prefixed(prefix: str, tensors: Tensors) -> Tensors:

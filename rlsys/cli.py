@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from tyro.conf import Positional
 
 from rlsys.console import log, show_logs
+from rlsys.custom import commands as custom
 from rlsys.envs.errors import RlsysError
 from rlsys.parser import commands as parser
 from rlsys.qa import commands as qa
@@ -32,12 +33,18 @@ class Sweep:
     """The questions or the treebank, in place of those that the file names."""
     grammar: Path | None = None
     """For a parser's sweep, in place of the one that the file names, or of learning one."""
+    address: str | None = None
+    """A Ray cluster: `auto` on one of its nodes, or its head's HOST:PORT."""
+    storage: str | None = None
+    """An object store's URI, such as s3://bucket/sweep, for nodes that do not all see --out."""
 
     def run(self) -> None:
         from rlsys.sweeps import read_sweep, run_sweep
         from rlsys.system.report import as_text
+        from rlsys.system.tuning import Site
 
-        print(as_text(run_sweep(read_sweep(self.config), self.out, self.data, self.grammar)))
+        plan, site = read_sweep(self.config), Site(address=self.address, storage=self.storage)
+        print(as_text(run_sweep(plan, self.out, self.data, self.grammar, site)))
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,7 @@ _COMMANDS: dict[str, Any] = {
     "parser parse": parser.Parse,
     "parser evaluate": parser.Evaluate,
     "parser pick": parser.Pick,
+    "custom train": custom.Train,
     "sweep": Sweep,
     "report": Report,
 }

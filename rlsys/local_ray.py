@@ -4,13 +4,16 @@ import logging
 import os
 import secrets
 import site
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
+import psutil
 import torch
 
 _SWITCHES = {
@@ -62,6 +65,7 @@ def local_ray(cpus: int) -> Iterator[None]:
             "PYTHONUSERBASE": site.getuserbase(),
             "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
         }
+        reaper = None
         try:
             with patch.dict(os.environ, private_home):
                 ray.init(
@@ -71,6 +75,18 @@ def local_ray(cpus: int) -> Iterator[None]:
                     log_to_driver=False,
                     logging_level=logging.ERROR,
                 )
+            reaper = _start_reaper(ray._private.worker._global_node, home)
             yield
         finally:
             ray.shutdown()
+            if reaper:
+                reaper.communicate()
+
+
+def _start_reaper(node: Any, home: str) -> subprocess.Popen[bytes]:
+    (raylet,) = node.all_processes["raylet"]
+    agents = [str(child.pid) for child in psutil.Process(raylet.process.pid).children()]
+    script = Path(__file__).with_name("reaper.py")
+    # -P keeps the script's folder, with our `parser` and `envs`, off the import path.
+    command = [sys.executable, "-P", str(script), home, *agents]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)

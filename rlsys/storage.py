@@ -20,7 +20,7 @@ RESULTS = "results.json"
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
 _LOCK_FILE = ".lock"
-_PARTIAL = ".partial"
+PARTIAL = ".partial"
 
 
 class StorageError(RlsysError):
@@ -28,7 +28,7 @@ class StorageError(RlsysError):
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    partial = path.with_name(path.name + _PARTIAL)
+    partial = path.with_name(path.name + PARTIAL)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
@@ -105,7 +105,7 @@ def claim(folder: Path, identity: dict[str, Any]) -> Iterator[None]:
     """Own an output folder that is new, or that was begun with the same identity."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        strangers = {path.name for path in folder.iterdir()} - {_LOCK_FILE, RUN_FILE + _PARTIAL}
+        strangers = {path.name for path in folder.iterdir()} - {_LOCK_FILE, RUN_FILE + PARTIAL}
         if strangers and RUN_FILE not in strangers:
             raise StorageError(f"{folder} holds other files and is not a run; choose another --out")
         lock = filelock.FileLock(folder / _LOCK_FILE).acquire(blocking=False)

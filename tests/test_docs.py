@@ -21,14 +21,17 @@ def blocks(root, page, language):
         ("table-qa.md", "Saturn"),
         ("parsing.md", "(NN boat)"),
         ("agenda.md", "(ROOT"),
+        ("own-environment.md", ") 0."),
     ],
 )
-def test_the_python_examples_run(pytestconfig, run, grammar, monkeypatch, capsys, page, shown):
+def test_the_python_examples_run(
+    pytestconfig, run, grammar, tmp_path, monkeypatch, capsys, page, shown
+):
     monkeypatch.chdir(pytestconfig.rootpath)
     (example,) = blocks(pytestconfig.rootpath, page, "python")
-    exec(
-        example.replace("runs/demo", run.as_posix()).replace("runs/grammar", grammar.as_posix()), {}
-    )
+    for name, folder in {"demo": run, "grammar": grammar, "countdown": tmp_path}.items():
+        example = example.replace(f"runs/{name}", folder.as_posix())
+    exec(example, {})
     assert shown in capsys.readouterr().out
 
 

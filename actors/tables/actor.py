@@ -1,27 +1,18 @@
 """An actor: turns requests into experience. It keeps no state that a restart would lose."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from rlsys.actors.tables.beam import beam_search
 from rlsys.actors.tables.candidates import Policy, decode
 from rlsys.actors.tables.enumeration import enumerate_rewarded
-from rlsys.actors.tables.visit import Budget, Visit, visit
+from rlsys.actors.tables.visit import Visit, visit
+from rlsys.envs.experience import Assignment, Budget, Experience, Findings, Record, Trajectories
+from rlsys.envs.tables.beams import Candidates
 from rlsys.envs.tables.contexts import CONTEXT_COUNT
 from rlsys.envs.tables.datasets import Example
-from rlsys.envs.tables.experience import Candidates, Experience, Findings, Record, Trajectories
 from rlsys.envs.tables.features import collate
-
-
-class Assignment(NamedTuple):
-    """One batch of questions to visit."""
-
-    questions: list[int]
-    records: list[Record]
-    budget: Budget
-    seed: int
 
 
 class Actor:
@@ -43,11 +34,10 @@ class Actor:
         scores = self._policy.score_actions(batch).ravel()
         ends = np.cumsum([len(problem.world.actions) for problem, _ in examples]) * CONTEXT_COUNT
         starts = [0, *ends[:-1].tolist()]
-        seeds = np.random.default_rng(assignment.seed).integers(2**32, size=len(examples)).tolist()
         visits = [
             visit(problem.world, target, scores[start:], record, assignment.budget, seed)
             for (problem, target), start, record, seed in zip(
-                examples, starts, assignment.records, seeds, strict=True
+                examples, starts, assignment.records, assignment.seeds, strict=True
             )
         ]
         experience = Experience(batch, _join(visits, starts, assignment.budget), version)

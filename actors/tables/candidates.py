@@ -7,7 +7,7 @@ import numpy as np
 
 from rlsys.actors.tables.beam import beam_search
 from rlsys.envs.arrays import Floats, Ints
-from rlsys.envs.tables.experience import Candidates
+from rlsys.envs.tables.beams import Candidates
 from rlsys.envs.tables.features import QuestionBatch, collate
 from rlsys.envs.tables.problem import Problem, batches_by_size
 from rlsys.envs.tables.program import render_answer

@@ -19,21 +19,13 @@ from rlsys.actors.tables.tree import (
     write_program,
 )
 from rlsys.envs.arrays import Flags, Floats, Ints
+from rlsys.envs.experience import Budget, Record
 from rlsys.envs.jit import kernel, leaf, subroutine
 from rlsys.envs.tables.contexts import LOOKUPS
-from rlsys.envs.tables.experience import Record
 from rlsys.envs.tables.grammar import MAX_LENGTH
 from rlsys.envs.tables.space import NONE, Space, Target, World
 
 _MAX_EXTRA_WIDTH = 256
-
-
-class Budget(NamedTuple):
-    """How many programs a visit takes of each kind."""
-
-    explored: int  # Untried ones by beam search, and as many again by sampling.
-    replayed: int
-    sampled: int
 
 
 class Visit(NamedTuple):

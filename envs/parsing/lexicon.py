@@ -1,7 +1,6 @@
 """How likely each tag's substates are to produce a word, whether it is known or not."""
 
 from collections.abc import Container, Sequence
-from functools import lru_cache
 
 import numpy as np
 
@@ -22,6 +21,7 @@ _VARIANTS = {
 _SETTLED = 100
 # A rarer one is given the tags of its class too, as if seen this much more.
 _PSEUDO_COUNT = 0.3
+_REMEMBERED_WORDS = 1 << 17
 
 
 def word_class(word: str, is_first: bool, known: Container[str]) -> str:
@@ -59,7 +59,8 @@ class Lexicon:
         self._indices = {word: i for i, word in enumerate(grammar.words) if self._masses[i] > 0}
         self._one_sighting = float(np.quantile(self._masses[self._masses > 0], 0.1))
         self._classes = {w: i for w, i in self._indices.items() if w.split("-")[0] == UNKNOWN}
-        self._look_up = lru_cache(maxsize=1 << 17)(self._entry)
+        # Not an lru_cache, whose cycle would keep these arrays until a full collection.
+        self._entries: dict[tuple[str, bool], tuple[float, float, float]] = {}
 
     def emissions(self, words: Sequence[str]) -> Floats:
         """[word, tag symbol] the probability of each of a sentence's words."""
@@ -72,6 +73,13 @@ class Lexicon:
         uses = self.emissions(words) * grammar.frequencies[: self._width]
         by_tag = np.add.reduceat(uses, grammar.label_starts[: grammar.tag_count], axis=1)
         return [grammar.labels[tag] for tag in by_tag.argmax(1)]
+
+    def _look_up(self, word: str, is_first: bool) -> tuple[float, float, float]:
+        if (entry := self._entries.get((word, is_first))) is None:
+            if len(self._entries) >= _REMEMBERED_WORDS:
+                self._entries.clear()
+            entry = self._entries[word, is_first] = self._entry(word, is_first)
+        return entry
 
     def _entry(self, word: str, is_first: bool) -> tuple[float, float, float]:
         """The word's own row or -1, its class's row or -1, and the weight of the latter."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.tables import cells, words
-from rlsys.envs.tables.experience import Candidates
+from rlsys.envs.tables.beams import Candidates
 from rlsys.envs.tables.features import QuestionBatch, collate
 from rlsys.envs.tables.linking import IN_CELL, RELATION_COUNT
 from rlsys.envs.tables.problem import Problem

@@ -90,7 +90,7 @@ def fit_guide(
     with seeded(seed, device):
         for step, chosen in enumerate(schedule):
             batch, wanted = _sample([lessons[i] for i in chosen], phrase_count, settings, random)
-            tags, spans = guide(to_tensors(batch, device))
+            tags, spans = descent.forward(to_tensors(batch, device))
             targets = to_tensors(wanted, device)
             loss = functional.cross_entropy(tags, targets.tags, ignore_index=NONE, reduction="sum")
             loss += functional.binary_cross_entropy_with_logits(

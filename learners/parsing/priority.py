@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from rlsys.envs.parsing.experience import ORACLE, POLICY, Probes, Rollouts
 from rlsys.learners.settings import Settings
-from rlsys.learners.tensors import Tensors, to_tensors
+from rlsys.learners.tensors import Tensors, copied, to_tensors
 
 Method = Literal["gradient", "shaped", "classification", "infused"]
 
@@ -129,7 +129,7 @@ class PriorityLearner:
         return step * (settings.radius * length / divergence).sqrt()
 
     def state(self) -> Tensors:
-        return {name: tensor.to("cpu", copy=True) for name, tensor in self._state.items()}
+        return copied(self._state)
 
     def restore(self, state: Tensors) -> None:
         for name, tensor in self._state.items():

@@ -1,22 +1,19 @@
-"""A ranker with its settings, its losses, and its training."""
+"""A ranker with its settings and its losses."""
 
-import math
-from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Any, Literal
 
-import numpy as np
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rlsys.envs.arrays import Floats, Ints
-from rlsys.envs.errors import DataError
+from rlsys.envs.tables.beams import Candidates
 from rlsys.envs.tables.evidence import gather_evidence
-from rlsys.envs.tables.experience import Candidates
 from rlsys.envs.tables.problem import Problem, batches_by_size
-from rlsys.learners.descent import Descent, DescentSettings
-from rlsys.learners.tables.encoder import EncoderSettings, build_vocabulary
+from rlsys.learners.descent import DescentSettings
+from rlsys.learners.tables.encoder import EncoderSettings
 from rlsys.learners.tables.rankers import Judge, PaperFeature, PaperRanker
 from rlsys.learners.tensors import CPU, Tensors, seeded, to_tensors
 
@@ -79,12 +76,6 @@ class RankerSettings(DescentSettings):
         return values
 
 
-class Lesson(NamedTuple):
-    problem: Problem
-    beam: Candidates
-    right: list[bool]
-
-
 def pairwise_loss(scores: Tensor, right: Tensor, present: Tensor) -> Tensor:
     """Minus equation 2 of the NPP paper, per question. All arguments are [question, program]."""
     ordered = right[:, :, None] & (present & ~right)[:, None]
@@ -135,52 +126,3 @@ class Ranker(nn.Module):
                 i: own[: len(beams[i].programs)] for i, own in zip(batch, scores, strict=True)
             }
         return [scored[index] for index in range(len(problems))]
-
-
-def train_ranker(
-    lessons: Sequence[Lesson],
-    settings: RankerSettings,
-    seed: int,
-    device: torch.device,
-    on_step: Callable[[int, int], None],
-) -> Ranker:
-    """Train on the device, and return the ranker on the CPU. `on_step` sees the step and total."""
-    random = np.random.default_rng(seed)
-    vocabulary = build_vocabulary(
-        (lesson.problem for lesson in lessons), settings.encoder.min_tables
-    )
-    # Not from the seed itself, which would give the first member the policy's initial encoder.
-    ranker = Ranker(settings, vocabulary, int(random.integers(2**63)))
-    loss = pairwise_loss if settings.loss == "pairwise" else listwise_loss
-    # Only a beam with both right and wrong programs has an order to teach.
-    lessons = [lesson for lesson in lessons if len(set(lesson.right)) == 2]
-    if not lessons:
-        raise DataError(
-            "no beam holds both a right and a wrong program, so a ranker has nothing to learn; "
-            "train with --ranker.kind none"
-        )
-    shuffled = [lessons[index] for index in random.permutation(len(lessons))]
-    batches = [
-        _make_batch([shuffled[index] for index in batch], device)
-        for batch in batches_by_size([lesson.problem for lesson in shuffled], settings.batch_size)
-    ]
-
-    passes = max(settings.epochs, math.ceil(settings.min_steps / len(batches)))
-    for number, member in enumerate(ranker.members):
-        descent = Descent(member.to(device).train(), settings)
-        order = np.concatenate([random.permutation(len(batches)) for _ in range(passes)])
-        with seeded(int(random.integers(2**63)), device):
-            for step, index in enumerate(order):
-                questions, evidence, right = batches[index]
-                scores = member(questions, evidence).sum(-1)
-                descent.step(loss(scores, right, evidence.present), step / len(order))
-                on_step(number * len(order) + step + 1, settings.members * len(order))
-        member.cpu().eval().load_state_dict(descent.averaged_weights())
-    return ranker
-
-
-def _make_batch(lessons: list[Lesson], device: torch.device) -> tuple[Any, Any, Tensor]:
-    problems, beams, marks = zip(*lessons, strict=True)
-    questions, evidence = gather_evidence(problems, beams)
-    right = nn.utils.rnn.pad_sequence([torch.tensor(own) for own in marks], batch_first=True)
-    return to_tensors(questions, device), to_tensors(evidence, device), right.to(device)

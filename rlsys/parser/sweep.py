@@ -31,7 +31,15 @@ from rlsys.parser.training import Material, sample_of, warm_up, with_guide
 from rlsys.storage import RESULTS, RUN_FILE, claim, read_json
 from rlsys.system.crew import LocalCrew
 from rlsys.system.run import Limits, Report
-from rlsys.system.tuning import SweepError, check_fit, is_done, result_of, run_trials
+from rlsys.system.tuning import (
+    Site,
+    SweepError,
+    at_site,
+    claim_sweep,
+    is_done,
+    result_of,
+    run_trials,
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,9 @@ class Workshop:
     dev: list[Tree]
     sample: list[Tree]
     out: Path
+
+    def inputs(self, trial: PriorityTrial | DecoderTrial) -> list[str]:
+        return []
 
     def run(
         self, trial: PriorityTrial | DecoderTrial, device: torch.device, report: Report
@@ -70,15 +81,21 @@ class Workshop:
 
 
 def run_sweep(
-    plan: FrontierPlan, out: Path, data: Path | None = None, grammar: Path | None = None
+    plan: FrontierPlan,
+    out: Path,
+    data: Path | None = None,
+    grammar: Path | None = None,
+    site: Site = Site(),  # noqa: B008 (frozen)
 ) -> list[Point]:
     """Run the trials that are not yet done, write `out/model`, and return the points."""
-    check_fit(plan.trial)
-    out, data, grammar = (
-        out.absolute(),
-        plan.data_or(data, EXAMPLE_TREEBANK),
-        grammar or plan.grammar,
-    )
+    with at_site(site, plan.trial):
+        data = plan.data_or(data, EXAMPLE_TREEBANK)
+        return _run(plan, out.absolute(), data, grammar or plan.grammar, site)
+
+
+def _run(
+    plan: FrontierPlan, out: Path, data: Path, grammar: Path | None, site: Site
+) -> list[Point]:
     if (plan.test or not grammar) and not has_splits(data):
         raise TreebankError(f"{data}: this sweep needs train, dev and test parts, or sections")
     given = Parser.load(grammar) if grammar else None
@@ -93,14 +110,14 @@ def run_sweep(
         "grammar": given and given.fingerprint(),
         "settings": plan.model_dump(mode="json", exclude={"data", "grammar", "trial"}),
     }
-    with claim(out, identity):
+    with claim_sweep(out, identity, site):
         if not (out / RESULTS).exists():
             parser = _guided(given, material.guide, plan, out / "grammar")
             workshop = Workshop(plan, parser, dev, sample_of(graded, plan.sentences), out)
             trials = [*plan.decoder_trials(), *plan.priority_trials()]
             if not all(is_done(out, trial) for trial in trials):
                 _warm_up(workshop)
-                run_trials(workshop, [trials], plan.trial)
+                run_trials(workshop, [trials], plan.trial, site)
             points = list(_points(plan, out))
             _model(parser, _choose(points, None, None)).save(out / "model")
             write_points(out, points)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
@@ -15,14 +16,15 @@ from rlsys.envs.errors import RlsysError, TreebankError
 from rlsys.envs.parsing.episode import Terms
 from rlsys.envs.parsing.treebank import fingerprint, has_splits, read_treebank, up_to
 from rlsys.envs.parsing.trees import Tree
-from rlsys.learners.tensors import CPU, pick_device
+from rlsys.learners.tensors import pick_device
+from rlsys.local_ray import usable_cores
 from rlsys.parser.evaluation import evaluate
 from rlsys.parser.grammars import guided
 from rlsys.parser.model import Parser
 from rlsys.parser.settings import DEFAULT_PRICE, TrainSettings
-from rlsys.parser.trainer import Lessons, Prioritizing, train_priority
+from rlsys.parser.trainer import Lessons, ParserCrew, Prioritizing, train_priority
 from rlsys.storage import DESCRIPTION, RESULTS, claim, write_json
-from rlsys.system.hiring import hire, spare_cores
+from rlsys.system.hiring import hire, premises
 from rlsys.system.run import Limits
 from rlsys.system.settings import Resources
 
@@ -32,6 +34,7 @@ _HELD_OUT_EVERY = 10
 _PRIORITY_SHARE = 0.25
 # Below this many sentences' episodes, starting Ray costs more than its actors save.
 _VISITS_FOR_ACTORS = 30_000
+_MAX_DEFAULT_ACTORS = 16
 
 
 class Material(NamedTuple):
@@ -69,15 +72,27 @@ def train(
     """
     if not 0 <= price <= 1:
         raise RlsysError(f"λ is the recall that one pop is worth, from 0 to 1, not {price}")
-    out, limits, device = Path(out), Limits.of(resources), pick_device(resources.device)
-    parser = Parser.load(grammar)
-    needs_guide = settings.features == "learned" and not parser.guide
-    material = Material.read(Path(treebank), sections, needs_guide)
+    limits = Limits.of(resources)
+    with premises(resources.model_copy(update={"learners": 0})):
+        parser = Parser.load(grammar)
+        needs_guide = settings.features == "learned" and not parser.guide
+        material = Material.read(Path(treebank), sections, needs_guide)
+        _train(Path(out), parser, material, price, settings, resources, limits)
+    return Parser.load(out)
+
+
+def _train(
+    out: Path,
+    parser: Parser,
+    material: Material,
+    price: float,
+    settings: TrainSettings,
+    resources: Resources,
+    limits: Limits,
+) -> None:
     trees = chosen_trees(material.priority, settings)
     if len(trees) < 2:
-        raise TreebankError(
-            f"{treebank}: training needs two trees of {settings.max_words} words or fewer"
-        )
+        raise TreebankError(f"training needs two trees of {settings.max_words} words or fewer")
     held_out = trees[::_HELD_OUT_EVERY]
     training = [tree for index, tree in enumerate(trees) if index % _HELD_OUT_EVERY]
     identity = {
@@ -89,14 +104,13 @@ def train(
     with claim(out, identity):
         if (out / "model" / DESCRIPTION).exists():
             log.info(f"{out} is already finished")
-            return Parser.load(out)
-        if needs_guide:
+            return
+        if material.guide:
+            device = pick_device(resources.device)
             parser = with_guide(out / "guide", parser, material.guide, settings, device)
         recipe, lessons = Prioritizing.of(parser, training, settings, price)
         warm_up(recipe, lessons)
-        # A priority has some twenty weights, which a GPU would only slow down.
-        learner_device = device if resources.device == "cuda" else CPU
-        with hire(recipe, lessons, _actor_count(settings, resources), learner_device) as crew:
+        with _hire(recipe, lessons, resources) as crew:
             trainer = recipe.trainer(crew, lessons)
             parser, finished = train_priority(out, trainer, parser, held_out, limits)
         if finished:
@@ -104,7 +118,6 @@ def train(
         else:
             parser.save(out / "best")
             log.info("paused; the same command without its limit goes on from here")
-    return Parser.load(out)
 
 
 def chosen_trees(trees: Sequence[Tree], settings: TrainSettings) -> list[Tree]:
@@ -130,17 +143,21 @@ def with_guide(
 
 
 def warm_up(recipe: Prioritizing, lessons: Lessons) -> None:
-    """Compile here, once: workers that all compiled into an empty cache could corrupt it."""
+    """Compile here, once, and not in every worker."""
     actor = recipe.actor(lessons, recipe.network())
     actor.collect([Visit(0, 0, True, True)], Terms(max_pops=1), Sampling(1, 1.0, 1.0))
 
 
-def _actor_count(settings: TrainSettings, resources: Resources) -> int:
-    if resources.actors is not None:
-        return resources.actors
-    # The learner takes next to no time, so one actor alone would only stand in for this process.
+def _hire(
+    recipe: Prioritizing, lessons: Lessons, resources: Resources
+) -> AbstractContextManager[ParserCrew]:
+    settings = recipe.settings
     visits = settings.epochs * settings.epoch_steps * settings.batch_size
-    return spare_cores() + 1 if spare_cores() and visits >= _VISITS_FOR_ACTORS else 0
+    # The learner takes next to no time, so one actor would only stand in for this process.
+    pays = visits >= _VISITS_FOR_ACTORS and usable_cores() > 2
+    # Actors have already summed each episode, and what is left is a step in some twenty weights.
+    here = resources.model_copy(update={"learners": 0, "device": "cpu"})
+    return hire(recipe, lessons, here, _MAX_DEFAULT_ACTORS, pays)
 
 
 def _finish(

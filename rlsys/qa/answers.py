@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from rlsys.envs.arrays import Floats
-from rlsys.envs.tables.experience import Candidates
+from rlsys.envs.tables.beams import Candidates
 from rlsys.envs.tables.problem import Problem
 from rlsys.envs.tables.program import Program
 from rlsys.envs.tables.scoring import answer_key

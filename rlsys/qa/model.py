@@ -7,8 +7,8 @@ from pathlib import Path
 from rlsys.actors.tables.candidates import decode
 from rlsys.console import log
 from rlsys.envs.arrays import Floats
+from rlsys.envs.tables.beams import Candidates
 from rlsys.envs.tables.datasets import Question, pose_by_table
-from rlsys.envs.tables.experience import Candidates
 from rlsys.envs.tables.grammar import STAGES
 from rlsys.envs.tables.operators import OPERATORS
 from rlsys.envs.tables.problem import Problem, ProblemMaker

@@ -19,7 +19,11 @@ _CURVES = (
 
 
 def report_parts(folder: Path) -> dict[str, Table | Figure]:
-    histories = read_histories(folder)
+    histories = {
+        name: epochs
+        for name, epochs in read_histories(folder).items()
+        if "memory/coverage" in epochs[0]
+    }
     parts: dict[str, Table | Figure] = {}
     if (folder / RESULTS).exists():
         parts["Results (%, mean ± standard deviation)"] = table_of(read_results(folder))

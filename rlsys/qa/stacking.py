@@ -1,6 +1,6 @@
 """A ranker's training data: beams that policies decoded, and whether each program was right."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -10,11 +10,11 @@ import numpy as np
 import torch
 
 from rlsys.actors.tables.actor import Actor
+from rlsys.envs.tables.beams import Candidates
 from rlsys.envs.tables.datasets import Question
-from rlsys.envs.tables.experience import Candidates
 from rlsys.envs.tables.scoring import is_correct
 from rlsys.learners.tables.calibration import Calibration
-from rlsys.learners.tables.ranking import Lesson, Ranker, RankerSettings, train_ranker
+from rlsys.learners.tables.ranker_update import Lesson
 from rlsys.qa.answers import Answer
 from rlsys.qa.corpus import Corpus
 from rlsys.qa.model import Model
@@ -70,21 +70,14 @@ def read_beams(path: Path) -> Beams:
     return dict(zip((question for question, _, _ in notes), beams, strict=True))
 
 
-def fit_ranker(
-    corpus: Corpus,
-    beams: Beams,
-    settings: RankerSettings,
-    seed: int,
-    device: torch.device,
-    on_step: Callable[[int, int], None] = lambda _, __: None,
-) -> Ranker:
+def lessons_of(corpus: Corpus, beams: Beams, width: int) -> list[Lesson]:
     lessons = []
     for index, beam in beams.items():
-        beam, gold = beam.best(settings.training_width), corpus.questions[index].answer
+        beam, gold = beam.best(width), corpus.questions[index].answer
         right = {answer: is_correct(gold, answer) for answer in set(beam.answers)}
         marks = [right[answer] for answer in beam.answers]
         lessons.append(Lesson(corpus.examples[index].problem, beam, marks))
-    return train_ranker(lessons, settings, seed, device, on_step)
+    return lessons
 
 
 def calibrated(model: Model, answered: Sequence[tuple[Question, Answer]]) -> Model:

@@ -11,15 +11,23 @@ from rlsys.qa.sweep_plan import SweepPlan
 from rlsys.qa.sweep_results import final_model, tabulate
 from rlsys.qa.sweep_trials import Workshop
 from rlsys.qa.trainer import Mapo, explore
-from rlsys.storage import RESULTS, claim, write_tensors
+from rlsys.storage import RESULTS, write_tensors
 from rlsys.system.crew import LocalCrew
-from rlsys.system.tuning import check_fit, is_done, run_trials
+from rlsys.system.tuning import Site, at_site, claim_sweep, is_done, run_trials
 
 
-def run_sweep(plan: SweepPlan, out: Path, data: Path | None = None) -> list[Row]:
+def run_sweep(
+    plan: SweepPlan,
+    out: Path,
+    data: Path | None = None,
+    site: Site = Site(),  # noqa: B008 (frozen)
+) -> list[Row]:
     """Run the trials that are not yet done, write `out/model`, and return the table of results."""
-    check_fit(plan.trial)
-    out, data = out.absolute(), plan.data_or(data, EXAMPLE_SET)
+    with at_site(site, plan.trial):
+        return _run(plan, out.absolute(), plan.data_or(data, EXAMPLE_SET), site)
+
+
+def _run(plan: SweepPlan, out: Path, data: Path, site: Site) -> list[Row]:
     splits: list[Split] = ["train", "dev", "test"] if plan.test else ["train", "dev"]
     workshop = Workshop(plan, Corpus.read(data, splits), out)
     policies = [trial for arm in plan.arms for trial in plan.policy_trials(arm)]
@@ -28,13 +36,12 @@ def run_sweep(plan: SweepPlan, out: Path, data: Path | None = None) -> list[Row]
     workshop.corpus.folds(("train", "dev"), max(1, *(arm.folds for arm in plan.arms.values())))
 
     settings = plan.model_dump(mode="json", exclude={"data", "trial"})
-    with claim(
-        out, {"kind": "qa sweep", "data": workshop.corpus.fingerprint(), "settings": settings}
-    ):
+    identity = {"kind": "qa sweep", "data": workshop.corpus.fingerprint(), "settings": settings}
+    with claim_sweep(out, identity, site):
         if not (out / RESULTS).exists():
             if not all(is_done(out, trial) for trial in policies + rankers):
                 _explore_once(workshop)
-                run_trials(workshop, [policies, rankers], plan.trial)
+                run_trials(workshop, [policies, rankers], plan.trial, site)
             rows = tabulate(workshop)
             final_model(workshop).save(out / "model")
             write_results(out, rows)

@@ -8,17 +8,18 @@ from typing import Any
 import torch
 
 from rlsys.envs.tables.datasets import Split
-from rlsys.learners.tables.memory import Memory
+from rlsys.learners.memory import Memory
 from rlsys.qa.corpus import Corpus, Subset
 from rlsys.qa.evaluation import answer_all, grade
 from rlsys.qa.model import Model
 from rlsys.qa.policy_run import train_policy
+from rlsys.qa.ranker_run import train_ranker
 from rlsys.qa.settings import SearchSettings
 from rlsys.qa.stacking import (
     BEAMS,
     calibrated,
     decode_on_actors,
-    fit_ranker,
+    lessons_of,
     read_beams,
     write_beams,
 )
@@ -27,6 +28,7 @@ from rlsys.qa.trainer import Mapo, Trainer
 from rlsys.storage import read_tensors
 from rlsys.system.crew import LocalCrew
 from rlsys.system.run import Limits, Report
+from rlsys.system.settings import Resources
 
 _STACKED: tuple[Split, ...] = ("train", "dev")
 _PARTS_FOR_HOLDING_OUT = 30
@@ -53,6 +55,11 @@ class Workshop:
 
     def policy(self, trial: PolicyTrial) -> Model:
         return Model.load(self.out / str(trial) / "best")
+
+    def inputs(self, trial: PolicyTrial | RankerTrial) -> list[str]:
+        if isinstance(trial, PolicyTrial):
+            return ["exploration"]
+        return list(map(str, self.plan.policy_trials(trial.arm, trial.seed)))
 
     def run(
         self, trial: PolicyTrial | RankerTrial, device: torch.device, report: Report
@@ -104,7 +111,12 @@ class Workshop:
             for question, beam in read_beams(self.out / str(member) / BEAMS).items()
             if question not in held_out.members
         }
-        ranker = fit_ranker(self.corpus, beams, arm.rankers[trial.ranker], trial.seed, device)
+        settings, here = (
+            arm.rankers[trial.ranker],
+            Resources(device="cuda" if device.type == "cuda" else "cpu"),
+        )
+        lessons = lessons_of(self.corpus, beams, settings.training_width)
+        ranker = train_ranker(self.out / str(trial), lessons, settings, trial.seed, here, Limits())
 
         models = [Model(self.policy(member).policies, ranker) for member in members]
         unseen = [held_out & self.split(member)[1] for member in members]

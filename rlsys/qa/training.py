@@ -5,19 +5,17 @@ from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import torch
-
 from rlsys.actors.tables.actor import warm_up
-from rlsys.console import log, progress_bar
+from rlsys.console import log
+from rlsys.envs.tables.beams import Candidates
 from rlsys.envs.tables.datasets import EXAMPLE_SET
-from rlsys.envs.tables.experience import Candidates
-from rlsys.learners.tables.memory import Memory
+from rlsys.learners.memory import Memory
 from rlsys.learners.tables.ranking import Ranker
-from rlsys.learners.tensors import pick_device
 from rlsys.qa.corpus import Corpus, Subset
 from rlsys.qa.evaluation import answer_all, grade
 from rlsys.qa.model import Model
 from rlsys.qa.policy_run import train_policy
+from rlsys.qa.ranker_run import train_ranker
 from rlsys.qa.results import Row, write_results
 from rlsys.qa.settings import TrainSettings
 from rlsys.qa.stacking import (
@@ -25,19 +23,21 @@ from rlsys.qa.stacking import (
     Beams,
     calibrated,
     decode_on_actors,
-    fit_ranker,
+    lessons_of,
     read_beams,
     write_beams,
 )
 from rlsys.qa.trainer import Mapo, TableCrew, Trainer, explore
 from rlsys.storage import DESCRIPTION, claim
-from rlsys.system.hiring import hire, spare_cores
+from rlsys.system.hiring import hire, premises
 from rlsys.system.run import Limits
 from rlsys.system.settings import Resources
 
 # Below either of these, starting Ray costs more than its actors save.
 _QUESTIONS_FOR_ACTORS = 5000
 _SECONDS_FOR_ACTORS = 120
+# More would only wait for the learner.
+_MAX_DEFAULT_ACTORS = 4
 
 
 class _PausedError(Exception):
@@ -51,10 +51,16 @@ def train(
     resources: Resources = Resources(),  # noqa: B008 (frozen)
 ) -> Model:
     """Train in the folder `out`, or resume what is there. Returns the best model so far."""
-    out, device = Path(out), pick_device(resources.device)
     limits = Limits.of(resources)
-    log.info(f"reading {data}")
-    corpus = Corpus.read(Path(data), ("train", "dev"))
+    with premises(resources):
+        log.info(f"reading {data}")
+        _train(Path(out), Corpus.read(Path(data), ("train", "dev")), settings, resources, limits)
+    return Model.load(out)
+
+
+def _train(
+    out: Path, corpus: Corpus, settings: TrainSettings, resources: Resources, limits: Limits
+) -> None:
     identity = {
         "kind": "qa run",
         "data": corpus.fingerprint(),
@@ -63,22 +69,22 @@ def train(
     with claim(out, identity):
         if (out / "model" / DESCRIPTION).exists():
             log.info(f"{out} is already finished")
-            return Model.load(out)
+            return
         try:
-            # The actors are let go before the ranker, which needs only the learner, is trained.
-            with _hire(corpus, settings, resources, device) as crew:
+            # The actors are let go before the ranker, which needs only learners, is trained.
+            with _hire(corpus, settings, resources) as crew:
                 memory = _explore(corpus, crew, settings)
                 job = _Job(out, corpus, settings, resources.max_lag, crew, memory)
                 model = job.policy(out, corpus.subset("train"), corpus.subset("dev"), limits)
                 beams = job.beams(model, limits.deadline) if settings.ranker.kind != "none" else {}
             if beams:
-                model = Model(model.policies, _fit_ranker(corpus, beams, settings, device, limits))
+                ranker = _fit_ranker(out, corpus, beams, settings, resources, limits.deadline)
+                model = Model(model.policies, ranker)
             _finish(out, corpus, model)
         except _PausedError:
             model = Model(Model.load(out).policies)
             calibrated(model, answer_all(model, corpus, corpus.subset("dev"))).save(out / "best")
             log.info("paused; the same command without its limit goes on from here")
-    return Model.load(out)
 
 
 def _explore(corpus: Corpus, crew: TableCrew, settings: TrainSettings) -> Memory:
@@ -92,18 +98,23 @@ def _explore(corpus: Corpus, crew: TableCrew, settings: TrainSettings) -> Memory
 
 
 def _fit_ranker(
-    corpus: Corpus, beams: Beams, settings: TrainSettings, device: torch.device, limits: Limits
+    out: Path,
+    corpus: Corpus,
+    beams: Beams,
+    settings: TrainSettings,
+    resources: Resources,
+    deadline: float,
 ) -> Ranker:
     log.info(f"training the ranker on {len(beams)} beams")
-    with progress_bar("ranker", 100) as show:
-
-        def on_step(step: int, total: int) -> None:
-            if step % 20 == 0:
-                show(100 * step // total)
-            if limits.reached():
-                raise _PausedError
-
-        return fit_ranker(corpus, beams, settings.ranker, settings.seed, device, on_step)
+    lessons, limits = (
+        lessons_of(corpus, beams, settings.ranker.training_width),
+        Limits(deadline=deadline),
+    )
+    if ranker := train_ranker(
+        out / "ranker", lessons, settings.ranker, settings.seed, resources, limits
+    ):
+        return ranker
+    raise _PausedError
 
 
 def _finish(out: Path, corpus: Corpus, model: Model) -> None:
@@ -120,19 +131,16 @@ def _finish(out: Path, corpus: Corpus, model: Model) -> None:
 
 
 def _hire(
-    corpus: Corpus, settings: TrainSettings, resources: Resources, device: torch.device
+    corpus: Corpus, settings: TrainSettings, resources: Resources
 ) -> AbstractContextManager[TableCrew]:
     examples = corpus.examples[: len(corpus.splits["train"])]
-    actors = resources.actors
-    if actors is None:
-        worthwhile = (
-            len(examples) >= _QUESTIONS_FOR_ACTORS
-            and (resources.max_seconds or math.inf) >= _SECONDS_FOR_ACTORS
-        )
-        actors = spare_cores() if worthwhile else 0
-    # Once, here: actors that all compiled into an empty cache could corrupt it.
+    pays = (
+        len(examples) >= _QUESTIONS_FOR_ACTORS
+        and (resources.max_seconds or math.inf) >= _SECONDS_FOR_ACTORS
+    )
+    # Once, here, and not in every actor.
     warm_up(examples[0])
-    return hire(Mapo.of(examples, settings), examples, actors, device)
+    return hire(Mapo.of(examples, settings), examples, resources, _MAX_DEFAULT_ACTORS, pays)
 
 
 @dataclass

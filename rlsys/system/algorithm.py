@@ -1,27 +1,18 @@
 """Any task's `Trainer` as an RLlib Algorithm: a shell that lends it Ray's actors."""
 
 import pickle
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import ray
-import torch
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 
 from rlsys.actors.rllib import NO_SPACES, SearchRunner
-from rlsys.envs.errors import RlsysError
 from rlsys.learners.rllib import JobLearner, NetworkModule
-from rlsys.system.crew import Metrics, OnStep, Recipe, Result, Trainer
-
-# One job to work on and one in hand, so that an actor never waits for the driver.
-_JOBS_PER_ACTOR = 2
-
-
-class ActorError(RlsysError):
-    """An actor failed or died."""
+from rlsys.system.crew import Metrics, OnStep, Recipe, Trainer
+from rlsys.system.ray_crew import RayCrew
 
 
 class ActorLearnerConfig(AlgorithmConfig):
@@ -34,7 +25,8 @@ class ActorLearnerConfig(AlgorithmConfig):
         self.env_runner_cls = SearchRunner
         self.num_env_runners = 1
         self.observation_space, self.action_space = NO_SPACES
-        self.restart_failed_env_runners = False
+        self.delay_between_env_runner_restarts_s = self.env_runner_health_probe_timeout_s = 0
+        self.ignore_env_runner_failures = True
         self.merge_env_runner_states = self.broadcast_env_runner_states = False
         self.log_sys_usage = False
         self.min_time_s_per_iteration = 0
@@ -49,44 +41,6 @@ class ActorLearnerConfig(AlgorithmConfig):
 
     def get_default_learner_class(self) -> type:
         return JobLearner
-
-
-class RayCrew:
-    """Hands jobs to an Algorithm's EnvRunners in turn, and to its Learner."""
-
-    def __init__(self, algorithm: Algorithm) -> None:
-        self._learners = algorithm.learner_group
-        self._runners = list(algorithm.env_runner_group._worker_manager.actors().values())
-        self._algorithm = algorithm
-        self._turn = 0
-        self.capacity = _JOBS_PER_ACTOR * len(self._runners)
-
-    def act(self, job: Callable[[Any], Result]) -> Callable[[], Result]:
-        runner = self._runners[self._turn % len(self._runners)]
-        self._turn += 1
-        # In a list, the reference reaches the runner unfetched.
-        reply = runner.sample.remote(
-            job=pickle.dumps(job), data=[self._algorithm.config.data], weights=self.learn(_weights)
-        )
-
-        def wait() -> Result:
-            try:
-                result, failure = pickle.loads(ray.get(reply))
-            except ray.exceptions.RayError as fault:
-                result, failure = None, str(fault)
-            if failure:
-                raise ActorError(f"an actor failed; the same command resumes the run.\n{failure}")
-            return result
-
-        return wait
-
-    def learn(self, job: Callable[[Any], Result]) -> Result:
-        (result,) = self._learners.foreach_learner(lambda learner: job(learner.core))
-        return result.get()
-
-    def run_epoch(self, trainer: Trainer, on_step: OnStep) -> None:
-        self._algorithm.trainer, self._algorithm.on_step = trainer, on_step
-        self._algorithm.train()
 
 
 class ActorLearner(Algorithm):
@@ -104,8 +58,8 @@ class ActorLearner(Algorithm):
         return ActorLearnerConfig()
 
     def setup(self, config: ActorLearnerConfig) -> None:
-        if config.data is None or config.num_env_runners < 1 or config.num_learners:
-            raise ValueError("it needs a task(), at least one env runner, and num_learners=0")
+        if config.recipe is None:
+            raise ValueError("the config needs a task()")
         super().setup(config)
         self.crew = RayCrew(self)
         self.trainer: Trainer | None = None
@@ -117,6 +71,9 @@ class ActorLearner(Algorithm):
             return self.on_step(metrics)
 
         self._trainer().run_epoch(on_step)
+
+    def cleanup(self) -> None:
+        self.crew.dismiss()
 
     def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         return super().get_state(*args, **kwargs) | {"trainer": self._trainer().state()}
@@ -138,7 +95,3 @@ class ActorLearner(Algorithm):
             super()._setup_logdir()
         else:
             self._logdir = str(Path.cwd())
-
-
-def _weights(learner: Any) -> Any:
-    return torch.nn.utils.parameters_to_vector(learner.network.parameters()).detach().cpu().numpy()

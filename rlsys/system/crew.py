@@ -1,7 +1,7 @@
 """The actors and the learner as a trainer sees them, and the crew that needs no Ray."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, Protocol, SupportsFloat, TypeVar
 
 import torch
@@ -56,11 +56,17 @@ class Crew(Protocol[Actor, Learner]):
     def capacity(self) -> int:
         """How many jobs it pays to have under way."""
 
+    @property
+    def learner_count(self) -> int: ...
+
     def act(self, job: Callable[[Actor], Result]) -> Callable[[], Result]:
         """Start a job under the learner's present weights; the function returned waits for it."""
 
     def learn(self, job: Callable[[Learner], Result]) -> Result:
-        """Run a job on the learner."""
+        """Run a job on every learner, and return the first one's result."""
+
+    def learn_each(self, jobs: Sequence[Callable[[Learner], Result]]) -> list[Result]:
+        """Run one job on each learner, at the same time."""
 
     def run_epoch(self, trainer: Trainer, on_step: OnStep) -> None: ...
 
@@ -68,7 +74,7 @@ class Crew(Protocol[Actor, Learner]):
 class LocalCrew(Generic[Actor, Learner]):
     """One actor and the learner, taking turns on one network in this process."""
 
-    capacity = 1
+    capacity = learner_count = 1
 
     def __init__(self, recipe: Recipe[Actor, Learner], data: Any, device: torch.device) -> None:
         network = recipe.network().to(device)
@@ -80,6 +86,9 @@ class LocalCrew(Generic[Actor, Learner]):
 
     def learn(self, job: Callable[[Learner], Result]) -> Result:
         return job(self._learner)
+
+    def learn_each(self, jobs: Sequence[Callable[[Learner], Result]]) -> list[Result]:
+        return [job(self._learner) for job in jobs]
 
     def run_epoch(self, trainer: Trainer, on_step: OnStep) -> None:
         trainer.run_epoch(on_step)

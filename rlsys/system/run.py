@@ -1,5 +1,6 @@
 """One trainer's run in its folder: reviews, metrics, checkpoints and resume."""
 
+import errno
 import math
 import time
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from rlsys.console import log, progress_bar
 from rlsys.learners.tensors import Tensors, prefixed, section
-from rlsys.storage import read_tensors, write_json, write_tensors
+from rlsys.storage import StorageError, read_tensors, write_json, write_tensors
 from rlsys.system.crew import Crew, Metrics, Trainer
 from rlsys.system.settings import Resources
 
@@ -74,13 +75,18 @@ class Run:
             trainer.restore(state)
             self._best = section("best", state)
             log.info(f"resuming {self.folder} at step {trainer.step} of {trainer.total_steps}")
-        with (
-            SummaryWriter(self.folder / "tensorboard", purge_step=trainer.step + 1) as writer,
-            progress_bar("training", trainer.total_steps) as show,
-        ):
-            # However short the time, a new run takes one step, and so leaves a model.
-            while trainer.step == 0 or not (self.finished or limits.reached(trainer.step)):
-                self._save(*self._train_epoch(limits, writer, show))
+        try:
+            with (
+                SummaryWriter(self.folder / "tensorboard", purge_step=trainer.step + 1) as writer,
+                progress_bar("training", trainer.total_steps) as show,
+            ):
+                # However short the time, a new run takes one step, and so leaves a model.
+                while trainer.step == 0 or not (self.finished or limits.reached(trainer.step)):
+                    self._save(*self._train_epoch(limits, writer, show))
+        except OSError as fault:
+            if fault.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise StorageError(f"cannot write to {self.folder}: {fault.strerror}") from fault
         return self.finished
 
     def _train_epoch(
@@ -116,15 +122,16 @@ class Run:
         if self.best_by and any(e[self.best_by] > summary[self.best_by] for e in self.history):
             weights = self._best
         # A pause within an epoch may be kept, but leaves no trace in the resumed run.
-        if self.trainer.step % self.trainer.epoch_steps == 0:
+        if is_whole := self.trainer.step % self.trainer.epoch_steps == 0:
             self._best = weights
             self.history.append(summary)
-            self.on_epoch(summary)
         self.keep(weights)
         write_json(self.folder / HISTORY, {"epochs": self.history})
         # Last, so that whatever a crash cuts short is written again.
         state = self.trainer.state() | prefixed("best", self._best)
         write_tensors(self.folder / CHECKPOINT, state, self.history)
+        if is_whole:
+            self.on_epoch(summary)
 
 
 def _summarise(steps: list[Metrics]) -> Summary:

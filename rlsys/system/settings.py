@@ -20,10 +20,12 @@ class Resources(Settings):
 
     actors: int | None = Field(default=None, ge=0)
     """Ray actors. 0 runs everything in this process. By default, as many as pay."""
-    learners: int = Field(default=1, ge=0, le=1)
-    """There is one learner, in this process; 0 means the same."""
+    learners: int | None = Field(default=None, ge=0)
+    """Data-parallel learners. By default one: in this process, or on a cluster's GPU."""
+    address: str | None = None
+    """A Ray cluster: `auto` on one of its nodes, or its head's HOST:PORT."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """The learner's device."""
+    """The learners' device."""
     max_lag: int = Field(default=16, ge=0)
     """Most updates that may pass between an actor's weights and the use of its batch."""
     max_steps: int | None = Field(default=None, ge=1)

@@ -3,13 +3,13 @@
 import pytest
 import torch
 
-from rlsys.actors.tables.actor import Actor, Assignment
-from rlsys.actors.tables.visit import Budget
+from rlsys.actors.tables.actor import Actor
+from rlsys.envs.experience import Assignment, Budget
 from rlsys.envs.tables.evidence import gather_evidence
+from rlsys.learners.mapo import UpdateSettings, policy_loss
 from rlsys.learners.tables.encoder import EncoderSettings, build_vocabulary
 from rlsys.learners.tables.policy import Policy
 from rlsys.learners.tables.ranking import Ranker, RankerSettings, listwise_loss, pairwise_loss
-from rlsys.learners.tables.update import UpdateSettings, policy_loss
 from rlsys.learners.tensors import to_tensors
 from tests.support.worlds import MEDALS, example
 
@@ -30,7 +30,7 @@ def has_gradients_on_the_device(network):
 def test_the_policys_gradient_stays_on_its_device(objective):
     actor = Actor([EXAMPLE], new_policy())
     experience, _ = actor.collect(
-        Assignment([0], actor.enumerate([0], 50, 50), Budget(1, 2, 1), 0), 0
+        Assignment([0], actor.enumerate([0], 50, 50), Budget(1, 2, 1), [0]), 0
     )
     policy = new_policy().to(META).train()
     scores = policy(to_tensors(experience.questions, META))

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from rlsys.actors.tables.actor import Actor, Assignment
+from rlsys.actors.tables.actor import Actor
 from rlsys.actors.tables.beam import beam_search
-from rlsys.actors.tables.visit import Budget
+from rlsys.envs.experience import Assignment, Budget
 from rlsys.envs.tables.scoring import gold_answer, is_correct
+from rlsys.learners.mapo import UpdateSettings, policy_loss
 from rlsys.learners.objectives import path_statistics, program_weights
-from rlsys.learners.tables.update import UpdateSettings, policy_loss
 from rlsys.learners.tensors import CPU, to_tensors
 from tests.support.worlds import TINY, example, random_scores
 
@@ -72,7 +72,8 @@ def mean_gradient(task, scores, budget, settings, batches):
     records = actor.enumerate([0], 1000, 1000) * copies
     table, gradients = torch.tensor(scores, requires_grad=True), []
     for seed in range(batches):
-        experience, _ = actor.collect(Assignment([0] * copies, records, budget, seed), 0)
+        seeds = np.random.default_rng(seed).integers(2**32, size=copies).tolist()
+        experience, _ = actor.collect(Assignment([0] * copies, records, budget, seeds), 0)
         loss, _ = policy_loss(
             table.repeat(copies, 1), to_tensors(experience.trajectories, CPU), settings
         )

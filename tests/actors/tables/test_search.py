@@ -6,10 +6,10 @@ from scipy.stats import chisquare
 
 from rlsys.actors.tables.beam import beam_search
 from rlsys.actors.tables.enumeration import enumerate_rewarded, has_untried
-from rlsys.actors.tables.visit import Budget, visit
-from rlsys.envs.tables.experience import Findings, Record
+from rlsys.actors.tables.visit import visit
+from rlsys.envs.experience import Budget, Findings, Record
 from rlsys.envs.tables.scoring import gold_answer, is_correct
-from rlsys.learners.tables.memory import Memory
+from rlsys.learners.memory import Memory
 from tests.support import plain
 from tests.support.worlds import MEDALS, TINY, example, random_scores, unpadded
 

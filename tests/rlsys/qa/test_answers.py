@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
+from rlsys.envs.tables.beams import Candidates
 from rlsys.envs.tables.datasets import Question
-from rlsys.envs.tables.experience import Candidates
 from rlsys.envs.tables.scoring import gold_answer
 from rlsys.learners.tables.calibration import Calibration
 from rlsys.qa.answers import Answer, Candidate, choose

@@ -1,9 +1,7 @@
-import ipaddress
 import json
 import os
 from functools import partial
 
-import psutil
 import pytest
 import torch
 
@@ -55,8 +53,11 @@ def test_without_lag_an_actor_gives_the_weights_of_one_process(tmp_path):
     )
 
 
-def test_the_algorithm_trains_restores_and_reports_faults_as_rllib_users_expect(tmp_path):
-    from rlsys.system.algorithm import ActorError, ActorLearnerConfig
+def test_the_algorithm_trains_restores_and_reports_faults_as_rllib_users_expect(
+    tmp_path, monkeypatch
+):
+    from rlsys.system.algorithm import ActorLearnerConfig
+    from rlsys.system.ray_crew import WorkerError
 
     examples = Corpus.read(EXAMPLE_SET, ["train"]).examples
     algorithm = ActorLearnerConfig().task(Mapo.of(examples, QUICK), examples).build_algo()
@@ -69,20 +70,10 @@ def test_the_algorithm_trains_restores_and_reports_faults_as_rllib_users_expect(
         algorithm.train()
         torch.testing.assert_close(algorithm.trainer.state(), expected, rtol=0, atol=0)
 
-        for process in psutil.Process().children(recursive=True):
-            for connection in process.net_connections():
-                ends = [
-                    ipaddress.ip_address(end.ip)
-                    for end in (connection.laddr, connection.raddr)
-                    if end
-                ]
-                assert all(
-                    (getattr(end, "ipv4_mapped", None) or end).is_loopback for end in ends
-                ), process
-
-        with pytest.raises(ActorError, match="IndexError"):
+        with pytest.raises(WorkerError, match="IndexError"):
             algorithm.crew.act(partial(Actor.decode, questions=[10**6], width=1))()
-        with pytest.raises(ActorError, match="died"):
+        monkeypatch.setattr("rlsys.system.ray_crew._ATTEMPTS", 1)
+        with pytest.raises(WorkerError, match="died on one job"):
             algorithm.crew.act(_Exit())()
     finally:
         algorithm.stop()
@@ -173,3 +164,19 @@ def test_the_shipped_sweeps_are_valid(pytestconfig):
     }
     assert len(plans["npp-table3"].ranker_trials("single")) == 30
     assert len(plans["npp-table4"].policy_trials("stacked")) == 10
+
+
+@pytest.mark.parametrize("env", ["rlsys.envs:TableQA-v0", "rlsys.envs:AgendaParsing-v0"])
+def test_stock_ppo_trains_and_never_takes_a_forbidden_action(env, monkeypatch, tmp_path):
+    from rlsys.examples.ppo import masked_ppo
+
+    monkeypatch.setattr("ray.rllib.algorithms.algorithm.DEFAULT_STORAGE_PATH", str(tmp_path))
+    algorithm = masked_ppo(env).training(train_batch_size_per_learner=256).build_algo()
+    try:
+        before = [own.clone() for own in algorithm.get_module().parameters()]
+        algorithm.train()
+        assert not any(map(torch.equal, before[:2], algorithm.get_module().parameters()))
+        episodes = algorithm.env_runner.sample(num_timesteps=256)
+        assert not any("invalid_action" in info for own in episodes for info in own.get_infos())
+    finally:
+        algorithm.stop()

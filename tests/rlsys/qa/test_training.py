@@ -7,12 +7,19 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from rlsys import storage
 from rlsys.envs.errors import DataError
+from rlsys.envs.experience import Assignment, Budget
 from rlsys.envs.tables.datasets import EXAMPLE_SET, read_split
+from rlsys.learners.mapo import shards_of
+from rlsys.qa.corpus import Corpus
 from rlsys.qa.evaluation import evaluate
 from rlsys.qa.model import Model
+from rlsys.qa.ranker_run import train_ranker
 from rlsys.qa.settings import TrainSettings
+from rlsys.qa.stacking import lessons_of
+from rlsys.qa.trainer import Mapo
 from rlsys.qa.training import train
 from rlsys.storage import StorageError, read_tensors
+from rlsys.system.run import Limits
 from rlsys.system.settings import Resources
 from tests.support.worlds import QUICK
 
@@ -153,3 +160,36 @@ def test_both_learners_train_on_a_gpu(tmp_path):
         resources=Resources(actors=0, device="cuda"),
     )
     assert evaluate(model, read_split(EXAMPLE_SET, "dev")).accuracy > 0.85
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("mixed", [False, True])
+def test_a_step_on_a_gpu_never_waits_for_it(mixed):
+    examples = Corpus.read(EXAMPLE_SET, ["train"]).examples
+    recipe = Mapo.of(examples, changed(QUICK, update={"mixed_precision": mixed}))
+    actor, learner = (
+        recipe.actor(examples, recipe.network()),
+        recipe.learner(recipe.network().cuda()),
+    )
+    assignment = Assignment([0, 1], actor.enumerate([0, 1], 50, 50), Budget(1, 2, 1), [0, 1])
+    (shard,) = shards_of([actor.collect(assignment, 0)[0]], [2])
+    learner.update(shard, progress=0, seed=0)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        metrics = learner.update(shard, progress=0.1, seed=1)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert metrics["loss"].isfinite()
+
+
+def test_a_ranker_resumes_after_its_last_whole_member(tmp_path):
+    corpus = Corpus.read(EXAMPLE_SET, ["train"])
+    recipe = Mapo.of(corpus.examples, QUICK)
+    beams = recipe.actor(corpus.examples, recipe.network()).decode(range(60), 16)
+    settings = changed(QUICK.ranker, members=2, epochs=3, min_steps=0, batch_size=64)
+    arguments = (lessons_of(corpus, dict(enumerate(beams)), 16), settings, 0, LOCAL)
+    whole = train_ranker(tmp_path / "whole", *arguments, Limits())
+    assert train_ranker(tmp_path / "parts", *arguments, Limits(steps=4)) is None
+    assert read_tensors(tmp_path / "parts" / FILES[0])[0]["steps"] == 3
+    resumed = train_ranker(tmp_path / "parts", *arguments, Limits())
+    torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)

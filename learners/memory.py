@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from rlsys.envs.arrays import Flags
-from rlsys.envs.tables.experience import Findings, Record
+from rlsys.envs.experience import Findings, Record
 from rlsys.learners.tensors import Tensors
 
 

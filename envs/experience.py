@@ -1,9 +1,8 @@
-"""The flat arrays that actors and learners exchange."""
+"""The flat arrays that MAPO's actors and learners exchange, whatever the environment."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rlsys.envs.arrays import Flags, Floats, Ints
-from rlsys.envs.tables.features import QuestionBatch
 
 
 class Record(NamedTuple):
@@ -11,7 +10,7 @@ class Record(NamedTuple):
 
     Attributes:
         rewarded: [program, step] the memory.
-        frontier: [step] where enumeration stopped; see `actors.enumeration`.
+        frontier: [step] where enumeration stopped; see `actors.tables.enumeration`.
         tried: [program] keys of the programs that were tried beyond the frontier.
     """
 
@@ -25,6 +24,23 @@ class Findings(NamedTuple):
 
     rewarded: Ints
     tried: Ints
+
+
+class Budget(NamedTuple):
+    """How many programs a visit takes of each kind."""
+
+    explored: int  # Untried ones by beam search, and as many again by sampling.
+    replayed: int
+    sampled: int
+
+
+class Assignment(NamedTuple):
+    """Some questions to visit, each with a seed of its own."""
+
+    questions: list[int]
+    records: list[Record]
+    budget: Budget
+    seeds: list[int]
 
 
 class Trajectories(NamedTuple):
@@ -45,20 +61,6 @@ class Trajectories(NamedTuple):
 class Experience(NamedTuple):
     """One learner batch, and the version of the weights that chose its programs."""
 
-    questions: QuestionBatch
+    questions: Any  # The network's input: a named tuple of arrays.
     trajectories: Trajectories
     version: int
-
-
-class Candidates(NamedTuple):
-    """One question's beam, best first, with what the policy thought and what each step returned."""
-
-    programs: Ints  # [program, step] actions, -1 for padding
-    step_log_probs: Floats  # [program, step], 0 on padding
-    attention: Floats  # [program, step, word]
-    row_counts: Ints  # [program, step]
-    support: Floats  # [program, word] share of the rows read by the output that hold the word
-    answers: list[tuple[str, ...]]
-
-    def best(self, count: int) -> "Candidates":
-        return Candidates(*(part[:count] for part in self))  # type: ignore[arg-type]

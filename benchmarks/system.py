@@ -1,0 +1,238 @@
+"""Times the actor-learner system: `python benchmarks/system.py DATA --out DIR [PART ...]`.
+
+DATA is WikiTableQuestions. Run it alone on the machine.
+"""
+
+import argparse
+import gc
+import json
+import pickle
+import random
+import subprocess
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import psutil
+import torch
+from timing import RLSYS, cpu_seconds, watched
+
+from rlsys.actors.parsing.actor import Sampling, Visit
+from rlsys.actors.tables.actor import Actor, warm_up
+from rlsys.envs.experience import Assignment, Budget
+from rlsys.envs.parsing.episode import Terms
+from rlsys.envs.parsing.treebank import EXAMPLE_TREEBANK, read_treebank
+from rlsys.envs.tables.datasets import EXAMPLE_SET, Example
+from rlsys.learners.parsing.induction import Inducer, InductionSettings
+from rlsys.learners.parsing.priority import Priority
+from rlsys.local_ray import local_ray
+from rlsys.parser.trainer import Lessons, Prioritizing
+from rlsys.qa.corpus import Corpus
+from rlsys.qa.settings import SearchSettings, TrainSettings
+from rlsys.qa.trainer import Mapo, explore
+from rlsys.system.hiring import hire
+from rlsys.system.settings import Resources
+
+
+@cache
+def examples_of(data: Path) -> list[Example]:
+    examples = Corpus.read(data, ["train"]).examples
+    warm_up(examples[0])
+    gc.freeze()
+    return examples
+
+
+def family(process: psutil.Process) -> list[psutil.Process]:
+    return [process, *process.children(recursive=True)]
+
+
+def all_cpu_seconds() -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in family(psutil.Process()))
+
+
+def epoch_cost(trainer: object, crew: object) -> tuple[float, float]:
+    """Wall seconds, and CPU seconds in all processes, for each step of one epoch."""
+    wall, cpu = time.monotonic(), all_cpu_seconds()
+    crew.run_epoch(trainer, lambda _: True)
+    steps = trainer.epoch_steps
+    return (time.monotonic() - wall) / steps, (all_cpu_seconds() - cpu) / steps
+
+
+def costs(data: Path, _: Path) -> None:
+    """A batch, a step and a transfer; what Ray adds to the loop; exploring with 1 and 2 actors."""
+    examples, wide = examples_of(data), SearchSettings(enumerated=20_000, stored=4096)
+    recipe = Mapo.of(examples, TrainSettings())
+    with hire(recipe, examples, Resources(actors=0, device="cpu")) as crew:
+        trainer, learn, learning = recipe.trainer(crew, examples), crew.learn_each, []
+
+        def timed(jobs: Sequence) -> list:
+            with cpu_seconds() as elapsed:
+                results = learn(jobs)
+                learning.append(elapsed())
+            return results
+
+        crew.learn_each = timed
+        _, bare = epoch_cost(trainer, crew)
+        step = sum(learning) / len(learning)
+        print(f"no Ray: {1000 * bare:.1f} CPU ms a step, of which the learner {1000 * step:.1f}")
+    rates = []
+    with local_ray(cpus=2):
+        for actors in (1, 2):
+            with hire(recipe, examples, Resources(actors=actors, device="cpu")) as crew:
+                trainer = recipe.trainer(crew, examples)
+                started = time.monotonic()
+                explore(crew, len(examples), wide)
+                rates.append(len(examples) / (time.monotonic() - started))
+                print(f"{actors} actors explore {rates[-1]:.0f} questions/s")
+                if actors == 2:
+                    continue
+                wall, cpu = epoch_cost(trainer, crew)
+                print(
+                    f"  a step: {1000 * wall:.1f} ms, {1000 * cpu:.1f} CPU ms "
+                    f"({cpu / bare - 1:+.0%})"
+                )
+                nothing, times = partial(Actor.enumerate, questions=[], budget=0, limit=1), []
+                with cpu_seconds() as elapsed:
+                    for _ in range(200):
+                        crew.learn(id)
+                        started = time.monotonic()
+                        crew.act(nothing)()
+                        times.append(time.monotonic() - started)
+                    size = sum(own.nbytes for own in recipe.network().parameters()) / 1e6
+                    print(
+                        f"  an empty job with {size:.1f} MB of weights: {1000 * median(times):.1f} "
+                        f"ms, and {5 * elapsed():.1f} CPU ms of the driver's"
+                    )
+    print(f"two actors explore {rates[1] / rates[0]:.2f} times as fast as one")
+
+
+def our_table_steps() -> float:
+    examples = examples_of(EXAMPLE_SET)
+    recipe, questions = Mapo.of(examples, TrainSettings()), list(range(len(examples)))
+    actor, steps = recipe.actor(examples, recipe.network()), 0
+    records = actor.enumerate(questions, 0, 1)
+    with cpu_seconds() as elapsed:
+        for seed in range(20):
+            seeds = [seed * len(questions) + question for question in questions]
+            experience, _ = actor.collect(
+                Assignment(questions, records, Budget(0, 0, 33), seeds), 0
+            )
+            steps += (experience.trajectories.paths >= 0).sum()
+        return steps / elapsed()
+
+
+def our_parser_steps() -> float:
+    from rlsys.parser.settings import TrainSettings
+
+    grammar = Inducer(read_treebank(EXAMPLE_TREEBANK, "train"), InductionSettings()).finished()
+    trees = read_treebank(EXAMPLE_TREEBANK, "dev")
+    recipe = Prioritizing(TrainSettings.model_construct(features="merit"), 1e-3, ())
+    actor = recipe.actor(Lessons(grammar, [(tree, None) for tree in trees]), Priority([1, 1, 1, 0]))
+    visits = [Visit(seed % len(trees), seed, True, False) for seed in range(2000)]
+    actor.collect(visits[:1], Terms(1e-3), Sampling(4, 0.0, 1.0))
+    with cpu_seconds() as elapsed:
+        return actor.collect(visits, Terms(1e-3), Sampling(4, 0.0, 1.0))[0].pops.sum() / elapsed()
+
+
+def stock(*_: Path) -> None:
+    """Sampled steps on each default environment: our actor, RLlib's runner, and its PPO."""
+    with local_ray(cpus=1):
+        from ray.rllib.env.single_agent_env_runner import SingleAgentEnvRunner
+
+        from rlsys.examples.ppo import masked_ppo
+
+        for name, ours in (("TableQA", our_table_steps), ("AgendaParsing", our_parser_steps)):
+            env, rates = f"rlsys.envs:{name}-v0", {}
+            for width in (1, 16, 64):
+                config = masked_ppo(env).env_runners(num_envs_per_env_runner=width)
+                runner = SingleAgentEnvRunner(config=config)
+                runner.sample(num_timesteps=128)
+                with cpu_seconds() as elapsed:
+                    steps = sum(map(len, runner.sample(num_timesteps=2000)))
+                    rates[width] = round(steps / elapsed())
+            rate = ours()
+            print(
+                f"{name}: {rate:,.0f} steps per CPU s, {rate / max(rates.values()):.0f} x {rates}"
+            )
+            algorithm, rewards = masked_ppo(env).build_algo(), []
+            with cpu_seconds() as elapsed:
+                while elapsed() < 20:
+                    rewards.append(algorithm.train()["env_runners"]["episode_return_mean"])
+            print(f"  PPO's mean reward in 20 CPU s: from {rewards[0]:.2f} to {rewards[-1]:.2f}")
+            algorithm.stop()
+
+
+def growth(data: Path, _: Path) -> None:
+    """An epoch's time, and what the examples and their memory hold, on a tenth and on all."""
+    for examples in (examples_of(data)[: len(examples_of(data)) // 10], examples_of(data)):
+        recipe = Mapo.of(examples, TrainSettings(min_steps=0))
+        with hire(recipe, examples, Resources(actors=0, device="cpu")) as crew:
+            trainer = recipe.trainer(crew, examples)
+            seconds = epoch_cost(trainer, crew)[1] * trainer.epoch_steps
+        size = len(pickle.dumps((examples, trainer.memory.records))) / 1e6
+        print(f"{len(examples)} questions: {seconds:.2f} CPU s an epoch, {size:.0f} MB of data")
+
+
+def endurance(data: Path, out: Path) -> None:
+    """The memory of all the processes of a run with an actor, over 30 minutes."""
+    flags = ("--actors", 1, "--epochs", 10_000, "--max-seconds", 1800, "--out", out / "endurance")
+    command = psutil.Popen([*RLSYS, "qa", "train", "--data", data, *map(str, flags)])
+    sizes = []
+    while command.poll() is None:
+        with suppress(psutil.Error):
+            sizes.append(sum(process.memory_info().rss for process in family(command)) / 1e9)
+        time.sleep(5)
+    epochs = json.loads((out / "endurance" / "history.json").read_text())["epochs"]
+    medians = ", ".join(f"{np.median(part):.2f}" for part in np.array_split(sizes, 6))
+    print(f"GB in each sixth of {epochs[-1]['step']} steps: {medians}")
+
+
+def soak(data: Path, out: Path) -> None:
+    """Twenty kills of an actor, the node or the driver, beside an unbroken run."""
+    train = ("qa", "train", "--data", data, "--actors", 2, "--ranker.kind", "none", "--out")
+    watched(*train, out / "unbroken")
+    chance, folder, kills, starts = random.Random(0), out / "soaked", [], 0
+    while not (folder / "model").exists():
+        starts += 1
+        arguments = [*RLSYS, *map(str, (*train, folder))]
+        command = psutil.Popen(arguments, stderr=subprocess.DEVNULL)
+        started = time.time()
+        while command.poll() is None:
+            time.sleep(chance.uniform(1, 4))
+            # Events begin when training does.
+            logs = folder.glob("tensorboard/*")
+            if len(kills) < 20 and any(path.stat().st_ctime > started for path in logs):
+                (title,) = chance.choices(
+                    ["ray::SearchRunner", "raylet/raylet", "rlsys"], [6, 1, 1]
+                )
+                with suppress(psutil.Error, IndexError):
+                    victims = [
+                        own for own in family(command) if title in " ".join(own.cmdline()[:3])
+                    ]
+                    chance.choice(victims[:1] if title == "rlsys" else victims).kill()
+                    kills.append(title)
+                    if title != "ray::SearchRunner":
+                        command.wait(120)
+    print({title: kills.count(title) for title in set(kills)}, f"in {starts} starts")
+    for name in ("unbroken", "soaked"):
+        grades = watched("qa", "evaluate", "--data", data, "--model", out / name, "--json")[0]
+        print(f"{name}: {json.loads(grades)['accuracy']:.2%} on dev")
+
+
+PARTS = {part.__name__: part for part in (costs, stock, growth, soak, endurance)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--out", type=Path, required=True)
+    options = parser.parse_intermixed_args()
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    gc.set_threshold(100_000)
+    for name in options.parts or PARTS:
+        PARTS[name](options.data, options.out)

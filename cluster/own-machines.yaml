@@ -1,0 +1,28 @@
+# Machines that you can reach by ssh. From the repository's root:
+#   ray up cluster/own-machines.yaml
+#   python cluster/submit.py cluster/own-machines.yaml qa train --out runs/first
+cluster_name: rlsys
+
+provider:
+  type: local
+  head_ip: HEAD_IP
+  worker_ips: [WORKER_IPS]
+
+auth:
+  ssh_user: SSH_USER
+  ssh_private_key: SSH_KEY
+
+file_mounts:
+  ~/rlsys: .
+rsync_exclude: ["**/.git", "**/.venv", "**/runs", "**/__pycache__", "**/.*_cache"]
+
+# Each machine needs Python 3.11 or later, make and rsync.
+setup_commands:
+  - make -C ~/rlsys install
+  - grep -qs rlsys/.venv ~/.profile || echo 'PATH=~/rlsys/.venv/bin:$PATH' >> ~/.profile
+
+# The launcher's own commands begin with `ray stop`, which ends all of a user's Ray processes.
+head_start_ray_commands:
+  - pgrep -u "$USER" -x raylet || ray start --head --port=6379 --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
+worker_start_ray_commands:
+  - pgrep -u "$USER" -x raylet || ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats

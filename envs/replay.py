@@ -1,0 +1,83 @@
+"""Any deterministic Gymnasium environment with an action mask, as a tree that can be searched."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from rlsys.envs.arrays import Flags, Floats
+from rlsys.envs.errors import RlsysError
+
+Actions = tuple[int, ...]
+
+_REMEMBERED_BYTES = 100_000_000
+
+
+class State(NamedTuple):
+    """The flattened observation, and the sum of the rewards so far."""
+
+    observation: Floats
+    mask: Flags
+    reward: float
+    ended: bool
+
+
+class Replayer:
+    """Reaches a state by `reset(seed=problem)` and the actions, so nothing need be copied."""
+
+    def __init__(self, env_id: str, max_steps: int) -> None:
+        try:
+            self._env = gymnasium.make(env_id, disable_env_checker=True)
+        except (gymnasium.error.Error, ImportError) as fault:
+            raise RlsysError(
+                f"cannot make {env_id}: {fault}. Name it as module:Name-v0."
+            ) from fault
+        actions = self._env.action_space
+        if not isinstance(actions, spaces.Discrete) or actions.start != 0:
+            raise RlsysError(f"{env_id}: its actions must be Discrete, and start from 0")
+        self.max_steps, self.action_count = max_steps, int(actions.n)
+        self.observation_size = spaces.flatdim(self._env.observation_space)
+        self._name, self._reward = env_id, 0.0
+        self._at: tuple[int, Actions] | None = None
+        self._check_determinism()
+        size = 4 * self.observation_size + self.action_count + 500
+        self.state = lru_cache(maxsize=_REMEMBERED_BYTES // size)(self._play)
+
+    def _play(self, problem: int, actions: Actions) -> State:
+        remaining, ended = actions[-1:], False
+        if not actions or self._at != (problem, actions[:-1]):
+            observation, _ = self._env.reset(seed=problem)
+            remaining, self._reward = actions, 0.0
+        for action in remaining:
+            observation, reward, terminated, truncated, _ = self._env.step(action)
+            self._reward, ended = self._reward + float(reward), terminated or truncated
+        self._at, mask = (problem, actions), self._mask(observation)
+        flat = np.array(spaces.flatten(self._env.observation_space, observation), np.float32)
+        ended = ended or len(actions) == self.max_steps or not mask.any()
+        return State(flat, mask, self._reward, ended)
+
+    def _mask(self, observation: Any) -> Flags:
+        if isinstance(observation, dict) and "action_mask" in observation:
+            return np.array(observation["action_mask"], bool)
+        if self._env.has_wrapper_attr("action_masks"):
+            return np.array(self._env.get_wrapper_attr("action_masks")(), bool)
+        raise RlsysError(f"{self._name}: needs an `action_mask` observation, or `action_masks()`")
+
+    def _check_determinism(self) -> None:
+        """A memory of action sequences would be quietly wrong otherwise."""
+        random = np.random.default_rng(0)
+        for problem in range(8):
+            actions: Actions = ()
+            states = [self._play(problem, actions)]
+            while not states[-1].ended:
+                actions += (int(random.choice(np.flatnonzero(states[-1].mask))),)
+                states.append(self._play(problem, actions))
+            for length, first in enumerate(states):
+                again = self._play(problem, actions[:length])
+                if first[2:] != again[2:] or not np.array_equal(np.r_[first[:2]], np.r_[again[:2]]):
+                    raise RlsysError(
+                        f"{self._name}: one seed and the same actions gave two outcomes. "
+                        "Draw all its randomness from `self.np_random`."
+                    )

@@ -1,0 +1,97 @@
+import math
+from itertools import product
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+from rlsys.custom import CustomSettings, Solver, train
+from rlsys.custom.training import CustomMapo
+from rlsys.envs.errors import RlsysError
+from rlsys.envs.experience import Assignment, Budget
+from rlsys.examples.countdown import Countdown
+from rlsys.learners.tensors import CPU
+from rlsys.sweeps import write_report
+from rlsys.system.crew import LocalCrew
+
+ENV = "rlsys.examples.countdown:Countdown-v0"
+
+
+def all_episodes(seed):
+    """The reward of each whole sequence of allowed actions, by brute force."""
+    env, found = Countdown(), {}
+    for actions in product(range(6), repeat=4):
+        observation, _ = env.reset(seed=seed)
+        for step, action in enumerate(actions):
+            if not observation["action_mask"][action]:
+                break
+            observation, reward, ended, _, _ = env.step(action)
+            if ended:
+                found[actions[: step + 1]] = reward
+                break
+    return found
+
+
+def untrained():
+    recipe = CustomMapo.of(ENV, CustomSettings())
+    return Solver(ENV, recipe.settings, recipe.network().state_dict())
+
+
+def test_the_example_is_a_short_and_valid_environment(pytestconfig):
+    check_env(gymnasium.make(ENV).unwrapped, skip_render_check=True)
+    assert (pytestconfig.rootpath / "rlsys/examples/countdown.py").read_text().count("\n") < 100
+
+
+def test_it_learns_to_solve_problems_that_it_never_saw(tmp_path):
+    def solved(solver):
+        return np.mean([beam[0].reward for beam in solver.solve_many(range(5000, 5200))])
+
+    train(ENV, tmp_path, CustomSettings(problems=600, epochs=8, min_steps=0))
+    assert solved(Solver.load(tmp_path, ENV)) > 0.8
+    assert solved(untrained()) < 0.5
+    assert "Learning curves" in write_report(tmp_path).read_text("utf-8")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_wide_beam_is_every_episode_with_its_probability(seed):
+    beam = untrained().solve(seed, width=2000)
+    assert {own.actions: own.reward for own in beam} == all_episodes(seed)
+    assert math.fsum(own.probability for own in beam) == pytest.approx(1, abs=1e-4)
+    assert beam == sorted(beam, key=lambda own: -own.probability)
+
+
+def test_exploration_finds_each_rewarded_episode_once_and_then_stops():
+    recipe = CustomMapo.of(ENV, CustomSettings(problems=1))
+    crew = LocalCrew(recipe, None, CPU)
+    memory, actor = recipe.trainer(crew).memory, recipe.actor(None, recipe.network())
+    for seed in range(40):
+        _, (found,) = actor.collect(Assignment([0], memory.records, Budget(20, 2, 1), [seed]), 0)
+        memory.add(0, found)
+    stored = sorted(tuple(row[row >= 0]) for row in memory.records[0].rewarded)
+    assert stored == sorted(actions for actions, reward in all_episodes(0).items() if reward)
+    assert len(found.tried) == 0
+
+
+class Fickle(Countdown):
+    random = np.random.default_rng(0)
+
+    def reset(self, **_):
+        return super().reset(seed=int(self.random.integers(1000)))
+
+
+gymnasium.register("Fickle-v0", entry_point=Fickle)
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        ("Fickle-v0", "two outcomes"),
+        ("CartPole-v1", "action_mask"),
+        ("Pendulum-v1", "must be Discrete"),
+        ("nowhere:Thing-v0", "cannot make"),
+    ],
+)
+def test_an_environment_that_cannot_be_searched_is_refused(tmp_path, env, message):
+    with pytest.raises(RlsysError, match=message):
+        train(env, tmp_path)
