@@ -34,12 +34,13 @@ available_node_types:
       InstanceType: c6a.2xlarge
       BlockDeviceMappings: [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 140}}]
 
+# Not ~/rlsys, which would hide the package from commands that start in the home folder.
 file_mounts:
-  ~/rlsys: .
+  ~/rlsys-source: .
 rsync_exclude: ["**/.git", "**/.venv", "**/runs", "**/__pycache__", "**/.*_cache"]
 
 setup_commands:
-  - pip install --editable ~/rlsys
+  - pip install --editable ~/rlsys-source
 
 head_start_ray_commands:
   - pgrep -x raylet || ray start --head --port=6379 --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml

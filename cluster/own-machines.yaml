@@ -12,14 +12,15 @@ auth:
   ssh_user: SSH_USER
   ssh_private_key: SSH_KEY
 
+# Not ~/rlsys, which would hide the package from commands that start in the home folder.
 file_mounts:
-  ~/rlsys: .
+  ~/rlsys-source: .
 rsync_exclude: ["**/.git", "**/.venv", "**/runs", "**/__pycache__", "**/.*_cache"]
 
 # Each machine needs Python 3.11 or later, make and rsync.
 setup_commands:
-  - make -C ~/rlsys install
-  - grep -qs rlsys/.venv ~/.profile || echo 'PATH=~/rlsys/.venv/bin:$PATH' >> ~/.profile
+  - make -C ~/rlsys-source install
+  - grep -qs rlsys-source ~/.profile || echo 'PATH=~/rlsys-source/.venv/bin:$PATH' >> ~/.profile
 
 # The launcher's own commands begin with `ray stop`, which ends all of a user's Ray processes.
 head_start_ray_commands:

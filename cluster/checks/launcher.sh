@@ -11,11 +11,12 @@ mount -t tmpfs none /run && mkdir /run/sshd
 ssh-keygen -q -N '' -t ed25519 -f "$SANDBOX/key"
 "$(command -v sshd)" -f /dev/null -h "$SANDBOX/key" -o PidFile=none -o StrictModes=no \
     -o "AuthorizedKeysFile=$SANDBOX/key.pub" -o "ListenAddress=$HEAD"
-mkdir -p "$HOME/rlsys/.venv" && touch "$HOME/rlsys/.venv/.installed"
-ln -s "$(dirname "$(command -v ray)")" "$HOME/rlsys/.venv/bin"
+mkdir -p "$HOME/rlsys-source/.venv" && touch "$HOME/rlsys-source/.venv/.installed"
+ln -s "$(python -c 'import sys; print(sys.prefix)')"/* "$HOME/rlsys-source/.venv"
 export -p | grep ' RAY_' > "$HOME/.profile"
 touch "$HOME/.bashrc"
 
+export TMPDIR="$SANDBOX"
 config="$SANDBOX/cluster.yaml"
 sed "s/HEAD_IP$/$HEAD/; s/WORKER_IPS//; s/SSH_USER/root/; s|SSH_KEY|$SANDBOX/key|" \
     cluster/own-machines.yaml > "$config"

@@ -60,7 +60,10 @@ class ActorLearner(Algorithm):
     def setup(self, config: ActorLearnerConfig) -> None:
         if config.recipe is None:
             raise ValueError("the config needs a task()")
-        super().setup(config)
+        # Runners get the config as they start, and Ray warns of a reference that a restart needs.
+        data, vars(self.config)["data"] = self.config.data, None
+        super().setup(self.config)
+        vars(self.config)["data"] = data
         self.crew = RayCrew(self)
         self.trainer: Trainer | None = None
         self.on_step: OnStep = lambda _: True

@@ -98,7 +98,7 @@ def _check_reachable(address: str) -> None:
 def _check_sources() -> None:
     """Jobs are pickled functions, which mean something else to another version of the code."""
     ours, theirs = source_hash(), on_every_node(source_hash)
-    log.info(f"joined a cluster of {len(theirs)} nodes, with source {ours}")
+    log.info(f"joined the cluster; nodes: {len(theirs)}, source: {ours}")
     for node, found in theirs.items():
         if found != ours:
             problem = (

@@ -170,7 +170,7 @@ def test_the_shipped_sweeps_are_valid(pytestconfig):
 def test_stock_ppo_trains_and_never_takes_a_forbidden_action(env, monkeypatch, tmp_path):
     from rlsys.examples.ppo import masked_ppo
 
-    monkeypatch.setattr("ray.rllib.algorithms.algorithm.DEFAULT_STORAGE_PATH", str(tmp_path))
+    monkeypatch.setattr("ray.tune.trainable.trainable.DEFAULT_STORAGE_PATH", str(tmp_path))
     algorithm = masked_ppo(env).training(train_batch_size_per_learner=256).build_algo()
     try:
         before = [own.clone() for own in algorithm.get_module().parameters()]
