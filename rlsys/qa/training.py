@@ -10,7 +10,7 @@ from rlsys.console import log
 from rlsys.envs.tables.beams import Candidates
 from rlsys.envs.tables.datasets import EXAMPLE_SET
 from rlsys.learners.memory import Memory
-from rlsys.learners.tables.ranking import Ranker
+from rlsys.learners.tables.ranking import Ranker, RankerSettings
 from rlsys.qa.corpus import Corpus, Subset
 from rlsys.qa.evaluation import answer_all, grade
 from rlsys.qa.model import Model
@@ -78,7 +78,9 @@ def _train(
                 model = job.policy(out, corpus.subset("train"), corpus.subset("dev"), limits)
                 beams = job.beams(model, limits.deadline) if settings.ranker.kind != "none" else {}
             if beams:
-                ranker = _fit_ranker(out, corpus, beams, settings, resources, limits.deadline)
+                ranker = _fit_ranker(
+                    out, corpus, beams, settings.ranker, settings.seed, resources, limits.deadline
+                )
                 model = Model(model.policies, ranker)
             _finish(out, corpus, model)
         except _PausedError:
@@ -101,18 +103,14 @@ def _fit_ranker(
     out: Path,
     corpus: Corpus,
     beams: Beams,
-    settings: TrainSettings,
+    settings: RankerSettings,
+    seed: int,
     resources: Resources,
     deadline: float,
 ) -> Ranker:
     log.info(f"training the ranker on {len(beams)} beams")
-    lessons, limits = (
-        lessons_of(corpus, beams, settings.ranker.training_width),
-        Limits(deadline=deadline),
-    )
-    if ranker := train_ranker(
-        out / "ranker", lessons, settings.ranker, settings.seed, resources, limits
-    ):
+    lessons, limits = lessons_of(corpus, beams, settings.training_width), Limits(deadline=deadline)
+    if ranker := train_ranker(out / "ranker", lessons, settings, seed, resources, limits):
         return ranker
     raise _PausedError
 

@@ -13,6 +13,7 @@ from rlsys.actors.rllib import NO_SPACES, SearchRunner
 from rlsys.learners.rllib import JobLearner, NetworkModule
 from rlsys.system.crew import Metrics, OnStep, Recipe, Trainer
 from rlsys.system.ray_crew import RayCrew
+from rlsys.system.run import summarise
 
 
 class ActorLearnerConfig(AlgorithmConfig):
@@ -69,11 +70,15 @@ class ActorLearner(Algorithm):
         self.on_step: OnStep = lambda _: True
 
     def training_step(self) -> None:
+        steps: list[Metrics] = []
+
         def on_step(metrics: Metrics) -> bool:
-            self.metrics.log_dict({name: float(value) for name, value in metrics.items()})
+            steps.append(metrics)
             return self.on_step(metrics)
 
         self._trainer().run_epoch(on_step)
+        # Only now, because reading a metric waits for the GPU.
+        self.metrics.log_dict(summarise(steps), window=1)
 
     def cleanup(self) -> None:
         self.crew.dismiss()

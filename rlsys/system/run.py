@@ -104,7 +104,7 @@ class Run:
             steps.append(metrics)
             if trainer.step % min(_LOGGED_STEPS, trainer.epoch_steps) == 0:
                 show(trainer.step)
-                write(_summarise(steps[-_LOGGED_STEPS:]))
+                write(summarise(steps[-_LOGGED_STEPS:]))
             return not limits.reached(trainer.step)
 
         self.crew.run_epoch(trainer, on_step)
@@ -116,7 +116,7 @@ class Run:
             f", {name} {value:.4g}" for name, value in summary.items() if name.startswith("dev/")
         )
         log.info(f"step {trainer.step} of {trainer.total_steps}{news}")
-        return weights, summary | _summarise(steps) | {"step": trainer.step}
+        return weights, summary | summarise(steps) | {"step": trainer.step}
 
     def _save(self, weights: Tensors, summary: Summary) -> None:
         if self.best_by and any(e[self.best_by] > summary[self.best_by] for e in self.history):
@@ -134,7 +134,9 @@ class Run:
             self.on_epoch(summary)
 
 
-def _summarise(steps: list[Metrics]) -> Summary:
-    summary = {name: fmean(float(step[name]) for step in steps) for name in steps[0]}
-    most_lag = max(float(step.get("actors/policy_lag", 0)) for step in steps)
+def summarise(steps: list[Metrics]) -> Summary:
+    summary = {
+        name: fmean(float(step[name]) for step in steps) for own in steps[:1] for name in own
+    }
+    most_lag = max((float(step.get("actors/policy_lag", 0)) for step in steps), default=0)
     return summary | {"actors/max_policy_lag": most_lag}

@@ -9,6 +9,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from rlsys.storage import StorageError
+from rlsys.system import cluster
+from rlsys.system.exchange import Exchange
 from tests.support.commands import needs_namespaces
 
 WITH_OUR_COMMANDS = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
@@ -58,3 +61,16 @@ def test_what_cannot_be_had_is_refused_before_any_work(rlsys, tmp_path):
         ]:
             assert message in rlsys("qa", "train", "--out", tmp_path / "run", *flags, status=1)
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("theirs", ["0ld", ModuleNotFoundError("rlsys")])
+def test_a_node_with_other_code_is_named(monkeypatch, theirs):
+    monkeypatch.setattr(cluster, "on_every_node", lambda task: {"head": task(), "stale": theirs})
+    with pytest.raises(cluster.ClusterError, match=r"node stale .*Install this same rlsys"):
+        cluster._check_sources()
+
+
+def test_storage_that_cannot_be_used_is_refused_without_showing_its_secret():
+    with pytest.raises(StorageError, match="--storage") as refusal:
+        Exchange("nowhere://user:secret@bucket/sweep").read("run.json")
+    assert "secret" not in str(refusal.value)
