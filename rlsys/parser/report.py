@@ -44,7 +44,8 @@ def draw_frontiers(points: Sequence[Point]) -> Figure:
     for axes, (cost, title) in zip(panels, _COSTS.items(), strict=True):
         for number, system in enumerate(systems):
             own = [point for point in points if point.system == system]
-            style = {"color": f"C{number}", "marker": "osD^v"[number // 10 % 5], "markersize": 4}
+            colour = "black" if system == "chart" else f"C{number}"
+            style = {"color": colour, "marker": "osD^v"[number // 10 % 5], "markersize": 4}
             axes.plot(*_coordinates(own, cost), linestyle="", markerfacecolor="none", **style)
             width = 2 if own[0].dev else 1
             axes.plot(

@@ -1,9 +1,10 @@
 """Getting a crew for the length of a command."""
 
 import logging
+import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 from rlsys.console import log
@@ -63,7 +64,8 @@ def hire(
 
     log.info(f"Ray actors: {actors}; learners: {learners or 'this process'}")
     needs = _needs(actors, learners, uses_gpus)
-    with local_ray(cpus=needs["CPU"]):
+    # Ray prints its news of dead workers, and standard output is for results.
+    with local_ray(cpus=needs["CPU"]), redirect_stdout(sys.stderr):
         from rlsys.system.algorithm import ActorLearnerConfig
 
         _wait_until_free(needs)

@@ -1,9 +1,11 @@
 """Running a sweep's trials on Ray Tune. Each is a function of a folder, and safe to run again."""
 
+import ctypes
 import gc
 import io
 import os
 import pickle
+import platform
 import secrets
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -239,3 +241,11 @@ def _run_trial(trial: Any, shared: list[Any], exchange: Exchange | None, has_gpu
         result = workshop.run(trial, pick_device("auto" if has_gpu else "cpu"), report)
         write_json(workshop.out / str(trial) / RESULT, result)
         publish()
+    _give_memory_back()
+
+
+def _give_memory_back() -> None:
+    """Each trial has a new thread, and glibc would keep what each one freed for that one alone."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

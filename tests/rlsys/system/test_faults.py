@@ -67,7 +67,8 @@ def test_a_stopped_run_leaves_no_process_and_resumes_whole(unbroken, tmp_path, f
 def test_a_local_run_keeps_to_loopback_and_to_its_folder_and_outlives_an_actor(
     unbroken, tmp_path, rlsys
 ):
-    command, ends = start(*COMMAND, "--out", tmp_path, "--actors", 1, "--max-lag", 0), []
+    flags, ends = ("--out", tmp_path, "--actors", 1, "--max-lag", 0), []
+    command = start(*COMMAND, *flags, stdout=subprocess.PIPE)
 
     def watch(condition):
         def look():
@@ -83,8 +84,9 @@ def test_a_local_run_keeps_to_loopback_and_to_its_folder_and_outlives_an_actor(
     actor.kill()
     assert "another command" in rlsys(*COMMAND, "--out", tmp_path, status=1)
     watch(lambda: is_gone(command))
-    assert "an actor died" in command.communicate()[1]
-    assert command.returncode == 0
+    printed, logged = command.communicate()
+    assert "an actor died" in logged
+    assert (printed, command.returncode) == ("", 0)
     assert ends
     assert all(map(is_loopback, ends))
     torch.testing.assert_close(checkpoint(tmp_path), unbroken, rtol=0, atol=0)
