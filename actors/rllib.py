@@ -24,8 +24,9 @@ class SearchRunner(EnvRunner, Checkpointable):
         super().__init__(config=config, **kwargs)
         self.module = config.get_default_rl_module_spec().build()
         self._actor: Any = None
+        self._weights: Any = None
 
-    def sample(self, *, job: bytes, data: list[Any], weights: Any) -> bytes:
+    def sample(self, *, job: bytes, data: list[Any], weights: list[Any]) -> bytes:
         """Run a pickled function of an actor, and pickle `(result, None)` or `(None, traceback)`.
 
         Plain pickles are quicker than Ray's for many small arrays, and keep them writable, as
@@ -34,14 +35,17 @@ class SearchRunner(EnvRunner, Checkpointable):
 
         Args:
             data: One reference to the pickled data, fetched on first use.
-            weights: The network's parameters as one vector.
+            weights: Likewise, to the network's parameters as one vector.
         """
         try:
             if self._actor is None:
                 fetched = pickle.loads(ray.get(data[0]))
                 self._actor = self.config.recipe.actor(fetched, self.module.network)
                 gc.freeze()
-            torch.nn.utils.vector_to_parameters(torch.tensor(weights), self.module.parameters())
+            if weights != self._weights:
+                vector = torch.tensor(ray.get(weights[0]))
+                torch.nn.utils.vector_to_parameters(vector, self.module.parameters())
+                self._weights = weights
             return pickle.dumps((pickle.loads(job)(self._actor), None))
         except Exception:
             return pickle.dumps((None, traceback.format_exc()))

@@ -10,6 +10,7 @@ import pickle
 import random
 import subprocess
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, partial
@@ -85,8 +86,9 @@ def costs(data: Path, _: Path) -> None:
             with hire(recipe, examples, Resources(actors=actors, device="cpu")) as crew:
                 trainer = recipe.trainer(crew, examples)
                 started = time.monotonic()
-                explore(crew, len(examples), wide)
-                rates.append(len(examples) / (time.monotonic() - started))
+                for _ in range(4):
+                    explore(crew, len(examples), wide)
+                rates.append(4 * len(examples) / (time.monotonic() - started))
                 print(f"{actors} actors explore {rates[-1]:.0f} questions/s")
                 if actors == 2:
                     continue
@@ -191,33 +193,38 @@ def endurance(data: Path, out: Path) -> None:
     print(f"GB in each sixth of {epochs[-1]['step']} steps: {medians}")
 
 
+def epochs_done(run: Path) -> int:
+    history = run / "history.json"
+    return len(json.loads(history.read_text())["epochs"]) if history.exists() else 0
+
+
 def soak(data: Path, out: Path) -> None:
     """Twenty kills of an actor, the node or the driver, beside an unbroken run."""
     train = ("qa", "train", "--data", data, "--actors", 2, "--ranker.kind", "none", "--out")
     watched(*train, out / "unbroken")
-    chance, folder, kills, starts = random.Random(0), out / "soaked", [], 0
+    chance, folder, starts = random.Random(0), out / "soaked", 0
+    planned = chance.choices(["ray::SearchRunner", "raylet/raylet", "-m rlsys"], [6, 1, 1], k=20)
+    kills: list[str] = []
     while not (folder / "model").exists():
-        starts += 1
-        arguments = [*RLSYS, *map(str, (*train, folder))]
-        command = psutil.Popen(arguments, stderr=subprocess.DEVNULL)
-        started = time.time()
+        starts, started = starts + 1, time.time()
+        command = psutil.Popen([*RLSYS, *map(str, (*train, folder))], stderr=subprocess.DEVNULL)
         while command.poll() is None:
-            time.sleep(chance.uniform(1, 4))
-            # Events begin when training does.
-            logs = folder.glob("tensorboard/*")
-            if len(kills) < 20 and any(path.stat().st_ctime > started for path in logs):
-                (title,) = chance.choices(
-                    ["ray::SearchRunner", "raylet/raylet", "rlsys"], [6, 1, 1]
-                )
+            time.sleep(chance.uniform(0.5, 2))
+            # Four kills in each of the first five epochs, each once training is under way.
+            is_due = len(kills) < min(20, 4 + 4 * epochs_done(folder))
+            if is_due and any(
+                own.stat().st_ctime > started for own in folder.glob("tensorboard/*")
+            ):
+                title = planned[len(kills)]
                 with suppress(psutil.Error, IndexError):
                     victims = [
                         own for own in family(command) if title in " ".join(own.cmdline()[:3])
                     ]
-                    chance.choice(victims[:1] if title == "rlsys" else victims).kill()
+                    chance.choice(victims).kill()
                     kills.append(title)
                     if title != "ray::SearchRunner":
                         command.wait(120)
-    print({title: kills.count(title) for title in set(kills)}, f"in {starts} starts")
+    print(Counter(kills), f"in {starts} starts")
     for name in ("unbroken", "soaked"):
         grades = watched("qa", "evaluate", "--data", data, "--model", out / name, "--json")[0]
         print(f"{name}: {json.loads(grades)['accuracy']:.2%} on dev")

@@ -14,6 +14,9 @@ from rlsys.envs.tables.contexts import CONTEXT_COUNT
 from rlsys.envs.tables.datasets import Example
 from rlsys.envs.tables.features import collate
 
+# One for all, so that a job's result holds it once.
+_NOTHING_TRIED = np.empty(0, np.int64)
+
 
 class Actor:
     def __init__(self, examples: Sequence[Example], policy: Policy) -> None:
@@ -46,7 +49,7 @@ class Actor:
 
 def _first_record(example: Example, budget: int, limit: int) -> Record:
     rewarded, frontier = enumerate_rewarded(example.problem.world, example.target, budget, limit)
-    return Record(rewarded, frontier, tried=np.empty(0, np.int64))
+    return Record(rewarded, frontier, _NOTHING_TRIED)
 
 
 def warm_up(example: Example) -> None:

@@ -20,6 +20,7 @@ from rlsys.system.mapo import MapoTrainer
 from rlsys.system.settings import Resources
 
 _ENUMERATED_PER_JOB = 256
+_QUEUE_LENGTH = 8
 
 TableCrew = Crew[Actor, PolicyLearner]
 
@@ -61,7 +62,8 @@ def explore(crew: TableCrew, question_count: int, settings: SearchSettings) -> M
         )
         for start in range(0, question_count, _ENUMERATED_PER_JOB)
     )
-    return Memory(chain.from_iterable(pipeline(crew, jobs, crew.capacity)))
+    # These jobs need no weights and vary in size, so a long queue keeps every actor busy.
+    return Memory(chain.from_iterable(pipeline(crew, jobs, _QUEUE_LENGTH * crew.capacity)))
 
 
 class Trainer(MapoTrainer):

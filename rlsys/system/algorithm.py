@@ -3,17 +3,22 @@
 import pickle
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import ray
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
+from ray.rllib.env.env_runner_group import EnvRunnerGroup
 
 from rlsys.actors.rllib import NO_SPACES, SearchRunner
 from rlsys.learners.rllib import JobLearner, NetworkModule
 from rlsys.system.crew import Metrics, OnStep, Recipe, Trainer
 from rlsys.system.ray_crew import RayCrew
 from rlsys.system.run import summarise
+
+
+_make_worker = EnvRunnerGroup._make_worker
 
 
 class ActorLearnerConfig(AlgorithmConfig):
@@ -61,9 +66,11 @@ class ActorLearner(Algorithm):
     def setup(self, config: ActorLearnerConfig) -> None:
         if config.recipe is None:
             raise ValueError("the config needs a task()")
-        # Runners get the config as they start, and Ray warns of a reference that a restart needs.
+        # Ray logs an error if restarting a runner would need the object store, so they get the
+        # config by value and without its data.
         data, vars(self.config)["data"] = self.config.data, None
-        super().setup(self.config)
+        with patch.object(EnvRunnerGroup, "_make_worker", _make_runner):
+            super().setup(self.config)
         vars(self.config)["data"] = data
         self.crew = RayCrew(self)
         self.trainer: Trainer | None = None
@@ -103,3 +110,8 @@ class ActorLearner(Algorithm):
             super()._setup_logdir()
         else:
             self._logdir = str(Path.cwd())
+
+
+def _make_runner(group: Any, *, config: Any, **options: Any) -> Any:
+    by_value = ray.get(config) if isinstance(config, ray.ObjectRef) else config
+    return _make_worker(group, config=by_value, **options)

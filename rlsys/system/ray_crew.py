@@ -47,10 +47,10 @@ class RayCrew:
 
     def act(self, job: Callable[[Any], Result]) -> Callable[[], Result]:
         if self._weights is None:
-            self._weights = self.learn(_flat_weights)
-        # In a list, the data's reference reaches the runner unfetched.
+            self._weights = ray.put(self.learn(_flat_weights))
+        # In a list, a reference reaches the runner unfetched.
         data = [self._algorithm.config.data]
-        request = {"job": pickle.dumps(job), "data": data, "weights": self._weights}
+        request = {"job": pickle.dumps(job), "data": data, "weights": [self._weights]}
         if not self._runners:
             return partial(_opened, self._algorithm.env_runner.sample(**request), "an actor")
         return partial(self._wait, request, *self._submit(request))
