@@ -56,10 +56,11 @@ def all_cpu_seconds() -> float:
 
 
 def epoch_cost(trainer: object, crew: object) -> tuple[float, float]:
-    """Wall seconds, and CPU seconds in all processes, for each step of one epoch."""
+    """Wall seconds, and CPU seconds in all processes, for each step of three epochs."""
     wall, cpu = time.monotonic(), all_cpu_seconds()
-    crew.run_epoch(trainer, lambda _: True)
-    steps = trainer.epoch_steps
+    for _ in range(3):
+        crew.run_epoch(trainer, lambda _: True)
+    steps = 3 * trainer.epoch_steps
     return (time.monotonic() - wall) / steps, (all_cpu_seconds() - cpu) / steps
 
 

@@ -17,7 +17,6 @@ from rlsys.system.crew import Metrics, OnStep, Recipe, Trainer
 from rlsys.system.ray_crew import RayCrew
 from rlsys.system.run import summarise
 
-
 _make_worker = EnvRunnerGroup._make_worker
 
 
@@ -68,10 +67,11 @@ class ActorLearner(Algorithm):
             raise ValueError("the config needs a task()")
         # Ray logs an error if restarting a runner would need the object store, so they get the
         # config by value and without its data.
-        data, vars(self.config)["data"] = self.config.data, None
+        frozen: Any = vars(self.config)
+        data, frozen["data"] = self.config.data, None
         with patch.object(EnvRunnerGroup, "_make_worker", _make_runner):
             super().setup(self.config)
-        vars(self.config)["data"] = data
+        frozen["data"] = data
         self.crew = RayCrew(self)
         self.trainer: Trainer | None = None
         self.on_step: OnStep = lambda _: True

@@ -46,7 +46,7 @@ class Visitor(Protocol):
 
 
 class Batch(NamedTuple):
-    """A shard for each learner, and what was found for each question."""
+    """A shard for each learner, and what was found for the questions that had news."""
 
     shards: list[Shard]
     findings: dict[int, Findings]
@@ -174,5 +174,6 @@ def _visit(actor: Visitor, whole: Assignment, version: int, count: int) -> Batch
         part = Assignment(whole.questions[own], whole.records[own], whole.budget, whole.seeds[own])
         experience, found = actor.collect(part, version)
         experiences.append(experience)
-        findings |= dict(zip(part.questions[: sizes[-1]], found, strict=False))
+        counted = zip(part.questions[: sizes[-1]], found, strict=False)
+        findings |= {question: own for question, own in counted if len(own.tried)}
     return Batch(shards_of(experiences, sizes), findings)
