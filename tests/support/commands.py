@@ -1,5 +1,6 @@
 """Running `rlsys` in a process of its own, in order to do things to it."""
 
+import signal
 import subprocess
 import sys
 import time
@@ -13,6 +14,8 @@ from rlsys.storage import read_tensors
 
 def start(*arguments, **options):
     command = [sys.executable, "-m", "rlsys", *map(str, arguments)]
+    # A shell's background job ignores Ctrl-C, and would pass that on.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     return psutil.Popen(
         command, stderr=subprocess.PIPE, text=True, start_new_session=True, **options
     )
@@ -52,7 +55,7 @@ def checkpoint(folder):
 
 def needs_namespaces():
     trial = (
-        "unshare --map-root-user --net --pid --mount --fork --mount-proc ip link add x type veth"
+        "unshare --map-root-user --net --pid --mount --fork --mount-proc ip link add x type bridge"
     )
     if subprocess.run(f"PATH=$PATH:/usr/sbin {trial}", shell=True, capture_output=True).returncode:
         pytest.skip("needs unshare, ip, and the right to make namespaces")
