@@ -1,7 +1,7 @@
 """Every way to search for one sentence's tree, behind one function."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -53,49 +53,52 @@ class Found(NamedTuple):
 Search = Callable[[Sequence[str], Advice | None], Found]
 
 
-class Decoders:
-    """Builds each search's tables when it is first asked for. Not for several threads at once."""
+def new_search(
+    grammar: Grammar,
+    lexicon: Lexicon,
+    kind: Kind,
+    threshold: float | None,
+    guide_weight: float,
+    ordering: Ordering | None,
+) -> Search:
+    """A search with working memory of its own. Not for several threads at once."""
 
-    def __init__(self, grammar: Grammar, lexicon: Lexicon) -> None:
-        self._lexicon = lexicon
-        self._pruned_cky = cache(lambda: PrunedCky(grammar, MAX_WORDS))
-        self._hierarchy = cache(partial(Hierarchy, grammar))
-        self._world = cache(
-            lambda *features: World(grammar, Describer(grammar, *features), lexicon)
-        )
+    def world(features: FeatureSet, patterns: Sequence[str] = ()) -> World:
+        return World(grammar, Describer(grammar, features, patterns), lexicon)
 
-    def search(
-        self, kind: Kind, threshold: float | None, guide_weight: float, ordering: Ordering | None
-    ) -> Search:
-        width = THRESHOLDS.get(kind, 0.0) if threshold is None else float(threshold)
-        match kind:
-            case "chart":
-                return partial(self._chart, Tuning(-width, float(guide_weight)))
-            case "hastar" | "ctf":
-                return partial(self._layered, self._hierarchy(kind == "ctf"), width)
-            case "agenda" if ordering:
-                world, weights = self._world(*ordering[:2]), ordering.weights
-                return partial(_agenda, world, weights, [Terms(max_pops=_MAX_POPS)])
-            case "merit":
-                terms = [Terms(max_pops=_MAX_POPS)]
-                return partial(_agenda, self._world("merit"), (1, 1, 1, -width), terms)
-        beams = [np.inf] if kind in ("cky", "uniform") else [width]
-        if kind == "retry":
-            beams += [*(width + _RETRY_STEP * np.arange(1, _RETRIES)).tolist(), np.inf]
-        weights = (1, 0, 0, _WIDTH_FIRST * (kind == "cky"))
-        return partial(_agenda, self._world("inside"), weights, [Terms(beam=b) for b in beams])
+    width = THRESHOLDS.get(kind, 0.0) if threshold is None else float(threshold)
+    capped = [Terms(max_pops=_MAX_POPS)]
+    match kind:
+        case "chart":
+            tuning = Tuning(-width, float(guide_weight))
+            return partial(_chart, PrunedCky(grammar, MAX_WORDS), lexicon, tuning)
+        case "hastar" | "ctf":
+            return partial(_layered, Hierarchy(grammar, kind == "ctf"), lexicon, width)
+        case "agenda" if ordering:
+            features, patterns, learned = ordering
+            return partial(_agenda, world(features, patterns), learned, capped)
+        case "merit":
+            return partial(_agenda, world("merit"), (1, 1, 1, -width), capped)
+    beams = [np.inf] if kind in ("cky", "uniform") else [width]
+    if kind == "retry":
+        beams += [*(width + _RETRY_STEP * np.arange(1, _RETRIES)).tolist(), np.inf]
+    weights = (1, 0, 0, _WIDTH_FIRST * (kind == "cky"))
+    return partial(_agenda, world("inside"), weights, [Terms(beam=beam) for beam in beams])
 
-    def _chart(self, tuning: Tuning, words: Sequence[str], advice: Advice | None) -> Found:
-        assert advice is not None
-        emissions = self._lexicon.emissions(words)
-        nodes, items, applied = self._pruned_cky().decode(emissions, advice, tuning)
-        return Found(nodes, np.array([items, items, applied]))
 
-    def _layered(
-        self, hierarchy: Hierarchy, threshold: float, words: Sequence[str], _: Advice | None
-    ) -> Found:
-        nodes, counts = hierarchy.parse(self._lexicon.emissions(words), threshold)
-        return Found(nodes, counts[POPS:].copy())
+def _chart(
+    cky: PrunedCky, lexicon: Lexicon, tuning: Tuning, words: Sequence[str], advice: Advice | None
+) -> Found:
+    assert advice is not None
+    nodes, items, applied = cky.decode(lexicon.emissions(words), advice, tuning)
+    return Found(nodes, np.array([items, items, applied]))
+
+
+def _layered(
+    hierarchy: Hierarchy, lexicon: Lexicon, threshold: float, words: Sequence[str], _: Advice | None
+) -> Found:
+    nodes, counts = hierarchy.parse(lexicon.emissions(words), threshold)
+    return Found(nodes, counts[POPS:].copy())
 
 
 def _agenda(

@@ -92,7 +92,7 @@ class PrunedCky:
     """Not for several threads at once."""
 
     def __init__(self, grammar: Grammar, longest: int) -> None:
-        blocks, _ = pack(grammar, grammar.phrasal)
+        blocks = pack(grammar, grammar.phrasal)
         count, labels = len(grammar.labels), blocks.labels
         self._tables = _Tables(
             offsets_of(labels.left * (count + 1) + labels.right + 1, count * (count + 1)),

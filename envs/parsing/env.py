@@ -66,7 +66,7 @@ class AgendaParsingEnv(gymnasium.Env[Observation, int]):
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
         index = (options or {}).get("sentence", int(self.np_random.integers(len(self.trees))))
-        self._gold, self._earned, self._ended = self.trees[index], 0.0, False
+        self._gold, self._ended = self.trees[index], False
         advice = self._guide.advise([self._gold.words])[0] if self._guide else None
         sentence = self._world.pose_gold(self._gold, advice)
         self._episode = self._world.episode(sentence, self._terms, self._weights, soft=False)

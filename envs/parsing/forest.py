@@ -65,8 +65,7 @@ def new_forest(grammar: Grammar, nodes: int, edges: int) -> Forest:
     return Forest(sizes, links, stride, inside, np.zeros(nodes), outside)
 
 
-def pack(grammar: Grammar, rules: Rules) -> tuple[Blocks, Ints]:
-    """The rules as blocks, and the place of each rule among their weights."""
+def pack(grammar: Grammar, rules: Rules) -> Blocks:
     by_label = rules.renamed(grammar.symbol_labels)
     _, first, blocks = np.unique(by_label.keys(), return_index=True, return_inverse=True)
     labels = by_label.select(first)
@@ -77,7 +76,7 @@ def pack(grammar: Grammar, rules: Rules) -> tuple[Blocks, Ints]:
     places = starts[blocks] + (left * columns[blocks] + right) * depths[blocks] + parent
     weights = np.zeros(starts[-1], np.float32)
     weights[places] = rules.probability
-    return Blocks(labels, starts, weights), places
+    return Blocks(labels, starts, weights)
 
 
 def shapes_of(grammar: Grammar, labels: Rules) -> tuple[Ints, Ints, Ints]:

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from rlsys.envs.arrays import Ints
 from rlsys.envs.parsing.advice import Advice, span_count, span_ends
 from rlsys.learners.settings import Settings
-from rlsys.learners.tensors import to_tensors
+from rlsys.learners.tensors import device_of, to_tensors
 
 ABSENT, BEGIN, END = range(3)
 CLUE_COUNT = 6
@@ -163,7 +163,7 @@ class Guide(nn.Module):
         lengths, found = [len(words) for words in sentences], {}
         for chosen in batches_by_length(lengths, range(len(lengths)), _WORDS_PER_BATCH):
             batch = collate([self.encode(sentences[index]) for index in chosen])
-            tags, spans = self(to_tensors(batch, self.to_tags.weight.device))
+            tags, spans = self(to_tensors(batch, device_of(self)))
             tags, spans = tags.log_softmax(-1).cpu().numpy(), spans.cpu().numpy()
             for index in chosen:
                 words, cells = lengths[index], span_count(lengths[index])

@@ -186,7 +186,7 @@ class _Workspace:
         unique = gold.rules.select(np.unique(gold.rules.keys(), return_index=True)[1])
         anchors = unique.renamed(grammar.label_starts)
         listed = Rules.joined(anchors, grammar.rules)
-        self.blocks, _ = pack(grammar, listed)
+        self.blocks = pack(grammar, listed)
         self._rows, self._columns, self.depths = shapes_of(grammar, self.blocks.labels)
         blocks = np.searchsorted(self.blocks.labels.keys(), gold.rules.keys())
         self._block_starts = self.blocks.starts[blocks]

@@ -9,7 +9,7 @@ from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.tables.contexts import CONTEXT_COUNT
 from rlsys.envs.tables.features import QuestionBatch
 from rlsys.learners.tables.encoder import Encoder, EncoderSettings
-from rlsys.learners.tensors import Tensors, seeded, to_tensors
+from rlsys.learners.tensors import Tensors, device_of, seeded, to_tensors
 
 
 class Policy(nn.Module):
@@ -31,22 +31,18 @@ class Policy(nn.Module):
         policy.load_state_dict(weights)
         return policy
 
-    @property
-    def device(self) -> torch.device:
-        return self.contexts.weight.device
-
     def forward(self, batch: Any) -> Tensor:
         """[action, context] scores of a `QuestionBatch` of tensors."""
         return self.contexts(self.encoder(batch).actions)
 
     @torch.inference_mode()
     def score_actions(self, questions: QuestionBatch) -> Floats:
-        return self(to_tensors(questions, self.device)).cpu().numpy()
+        return self(to_tensors(questions, device_of(self))).cpu().numpy()
 
     @torch.inference_mode()
     def score_and_attend(self, questions: QuestionBatch) -> tuple[Floats, Floats]:
         """The scores, and [action, word] the mean of what an action's operator and column read."""
-        batch = to_tensors(questions, self.device)
+        batch = to_tensors(questions, device_of(self))
         encoding = self.encoder(batch)
         operator, field, _, question = batch.actions.T
         by_operator = encoding.operator_attention[question, operator]

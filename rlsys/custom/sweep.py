@@ -3,7 +3,7 @@
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Annotated, Any, Literal, NamedTuple
 
 import torch
@@ -13,6 +13,7 @@ from rlsys.custom.model import CustomSettings, Solver
 from rlsys.custom.training import CustomMapo, train_policy
 from rlsys.storage import RESULTS, read_json, write_json
 from rlsys.system.crew import LocalCrew
+from rlsys.system.figures import mean_and_spread
 from rlsys.system.report import Table
 from rlsys.system.run import Limits, Report
 from rlsys.system.settings import Name
@@ -70,12 +71,8 @@ def run_sweep(plan: CustomPlan, out: Path, site: Site = Site()) -> Table:  # noq
             best = max(results, key=lambda arm: fmean(own["dev/reward"] for own in results[arm]))
             Solver.load(out / str(arms[best][0]), plan.env).save(out / "model")
             rows = [
-                (arm, *(_spread([run[name] for run in runs]) for name in _FIGURES))
+                (arm, *(mean_and_spread([run[name] for run in runs], 3) for name in _FIGURES))
                 for arm, runs in results.items()
             ]
             write_json(out / RESULTS, {"table": [("arm", *_FIGURES), *rows]})
         return read_json(out / RESULTS)["table"]
-
-
-def _spread(values: list[float]) -> str:
-    return f"{fmean(values):.3f}" + (f" ± {stdev(values):.3f}" if len(values) > 1 else "")

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from rlsys.envs.parsing.episode import Terms
 from rlsys.envs.parsing.scoring import Scores, count_matches
 from rlsys.envs.parsing.trees import Tree
 from rlsys.parser.model import Parser, in_chunks
@@ -33,8 +34,9 @@ class Grades(Scores):
         }
         return cls(**vars(Scores.of(tally)) | means)
 
-    def time_by(self, clock: str) -> float:
-        return self.pops if clock == "pops" else self.rule_applications
+    def reward(self, terms: Terms) -> float:
+        spent = self.rule_applications if terms.charges_rules else self.pops
+        return self.recall - terms.price * spent
 
 
 def evaluate(parser: Parser, trees: Sequence[Tree]) -> Grades:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from rlsys.actors.parsing.decoders import MAX_WORDS, Decoders, Found, Kind, Ordering, Search
+from rlsys.actors.parsing.decoders import MAX_WORDS, Found, Kind, Ordering, Search, new_search
 from rlsys.envs.arrays import Ints
 from rlsys.envs.errors import GrammarError, RlsysError
 from rlsys.envs.parsing.berkeley import find_export, read_export
@@ -123,7 +123,7 @@ class Parser:
             search = self._idle.pop()
         except IndexError:
             settings = (self.decoder.kind, self.decoder.threshold, self.decoder.guide_weight)
-            search = Decoders(self.grammar, self.lexicon).search(*settings, self.ordering)
+            search = new_search(self.grammar, self.lexicon, *settings, self.ordering)
         yield search
         self._idle.append(search)
 

@@ -147,7 +147,7 @@ def train_priority(
 
     def review(weights: Tensors) -> Summary:
         grades = evaluate(recipe.applied(parser, weights), reviewed)
-        reward = grades.recall - recipe.price * grades.time_by(recipe.settings.clock)
+        reward = grades.reward(recipe.settings.terms(recipe.price))
         return {"dev/recall": grades.recall, "dev/pops": grades.pops, "dev/reward": reward}
 
     finished = Run(folder, trainer.crew, trainer, review, on_epoch=on_epoch).train(limits)

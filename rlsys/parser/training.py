@@ -166,8 +166,7 @@ def _finish(
     """Save the model with the chart decoder, which is faster and better, if it has a guide."""
 
     def reward(candidate: Parser) -> float:
-        grades = evaluate(candidate, training)
-        return grades.recall - recipe.price * grades.time_by(recipe.settings.clock)
+        return evaluate(candidate, training).reward(recipe.settings.terms(recipe.price))
 
     systems = [parser]
     if parser.guide:

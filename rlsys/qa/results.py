@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
 from rlsys.storage import RESULTS, read_json, write_json
+from rlsys.system.figures import mean_and_spread
 
 _FIGURES = ("dev", "dev gain", "test", "test gain", "beam oracle", "calibration error")
 
@@ -41,7 +41,7 @@ class Row(NamedTuple):
 
     def cells(self) -> list[str]:
         runs = max(map(len, self.figures.values()), default=0)
-        figures = (_mean_and_spread(self.figures.get(key, [])) for key in _FIGURES)
+        figures = (mean_and_spread(self.figures.get(key, []), 1) for key in _FIGURES)
         return [self.arm, self.system, str(runs), *figures]
 
 
@@ -57,9 +57,3 @@ def table_of(rows: Sequence[Row]) -> list[tuple[str, ...]]:
     """A header and rows of means and standard deviations, without the empty columns."""
     columns = zip(["arm", "system", "runs", *_FIGURES], *(row.cells() for row in rows), strict=True)
     return list(zip(*(column for column in columns if any(column[1:])), strict=True))
-
-
-def _mean_and_spread(values: list[float]) -> str:
-    if not values:
-        return ""
-    return f"{fmean(values):.1f}" + (f" ± {stdev(values):.1f}" if len(values) > 1 else "")

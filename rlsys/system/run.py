@@ -9,8 +9,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from torch.utils.tensorboard import SummaryWriter
-
 from rlsys.console import log, progress_bar
 from rlsys.learners.tensors import Tensors, prefixed, section
 from rlsys.storage import StorageError, read_tensors, write_json, write_tensors
@@ -69,6 +67,9 @@ class Run:
 
     def train(self, limits: Limits) -> bool:
         """Say whether training has reached its end."""
+        # Here, so that commands that train nothing do not load TensorBoard.
+        from torch.utils.tensorboard import SummaryWriter
+
         trainer = self.trainer
         if (self.folder / CHECKPOINT).exists():
             state, self.history = read_tensors(self.folder / CHECKPOINT)
@@ -90,7 +91,7 @@ class Run:
         return self.finished
 
     def _train_epoch(
-        self, limits: Limits, writer: SummaryWriter, show: Callable[[int], None]
+        self, limits: Limits, writer: Any, show: Callable[[int], None]
     ) -> tuple[Tensors, Summary]:
         """The weights after one epoch, or a part of one, and its metrics."""
         trainer, started = self.trainer, time.monotonic()

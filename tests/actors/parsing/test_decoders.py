@@ -5,7 +5,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from rlsys.actors.parsing.decoders import Decoders
+from rlsys.actors.parsing.decoders import new_search
 from rlsys.actors.parsing.pruned_cky import PrunedCky, Tuning
 from rlsys.envs.parsing.advice import Advice, span_count
 from rlsys.envs.parsing.lexicon import Lexicon
@@ -24,7 +24,7 @@ from tests.support.grammars import (
 
 
 def search(grammar, words, kind, threshold=None):
-    return Decoders(grammar, Lexicon(grammar)).search(kind, threshold, 0, None)(words, None)
+    return new_search(grammar, Lexicon(grammar), kind, threshold, 0, None)(words, None)
 
 
 def best_score(grammar, words, derivation):
