@@ -10,6 +10,7 @@ from typing import Any
 import filelock
 import safetensors
 import safetensors.torch
+import torch
 
 from rlsys.envs.errors import RlsysError
 from rlsys.learners.tensors import Tensors
@@ -21,6 +22,11 @@ DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
 _LOCK_FILE = ".lock"
 PARTIAL = ".partial"
+# Holds the models inside the package, each in a folder named after its task.
+SHIPPED = Path(__file__).parent / "models"
+
+_WHOLE = (torch.int8, torch.int16, torch.int32, torch.int64)
+_WIDE = {str(kind): kind for kind in (*_WHOLE, torch.float32, torch.float64)}
 
 
 class StorageError(RlsysError):
@@ -42,8 +48,8 @@ def write_atomically(path: Path, content: bytes) -> None:
         raise StorageError(f"cannot write {path}: {fault.strerror}") from fault
 
 
-def write_json(path: Path, content: dict[str, Any]) -> None:
-    write_atomically(path, json.dumps({"format": FORMAT_VERSION} | content, indent=1).encode())
+def write_json(path: Path, content: dict[str, Any], indent: int | None = 1) -> None:
+    write_atomically(path, json.dumps({"format": FORMAT_VERSION} | content, indent=indent).encode())
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -71,10 +77,27 @@ def read_tensors(path: Path) -> tuple[Tensors, Any]:
         raise StorageError(f"cannot read {path}: it is missing or damaged ({fault})") from fault
 
 
-def write_model(folder: Path, task: str, description: dict[str, Any], weights: Tensors) -> None:
+def write_model(
+    folder: Path, task: str, description: dict[str, Any], weights: Tensors, compact: bool = False
+) -> None:
+    """Write a model folder.
+
+    Args:
+        compact: Round reals to 16 bits, and keep integers in as few as they need. `read_model`
+            gives each tensor its own type back.
+    """
+    kinds = {name: str(t.dtype) for name, t in weights.items() if compact and str(t.dtype) in _WIDE}
     # The description comes last: a folder that has one is whole.
-    write_tensors(folder / WEIGHTS, weights)
-    write_json(folder / DESCRIPTION, {"task": task} | description)
+    write_tensors(folder / WEIGHTS, weights | {n: _narrowed(weights[n]) for n in kinds}, kinds)
+    write_json(folder / DESCRIPTION, {"task": task} | description, None if compact else 1)
+
+
+def _narrowed(tensor: torch.Tensor) -> torch.Tensor:
+    if not tensor.is_floating_point():
+        return next(own for own in map(tensor.to, _WHOLE) if (own == tensor).all())
+    # Half precision would round small probabilities to zero, and large numbers to infinity.
+    needs_range = (tensor >= 0).all() or not tensor.half().isfinite().all()
+    return tensor.bfloat16() if needs_range else tensor.half()
 
 
 def find_model(path: Path) -> Path | None:
@@ -85,8 +108,12 @@ def find_model(path: Path) -> Path | None:
 
 
 @contextmanager
-def read_model(path: Path, task: str) -> Iterator[tuple[dict[str, Any], Tensors]]:
-    """A model's description and weights. What fails in building from them is the files' fault."""
+def read_model(path: Path | None, task: str) -> Iterator[tuple[dict[str, Any], Tensors]]:
+    """A model's description and weights. What fails in building from them is the files' fault.
+
+    With no path, it is the task's model inside the package.
+    """
+    path = path or SHIPPED / task
     if not (folder := find_model(path)):
         raise StorageError(
             f"no model at {path}: give a folder with {DESCRIPTION}, or the --out of a run or sweep"
@@ -95,7 +122,8 @@ def read_model(path: Path, task: str) -> Iterator[tuple[dict[str, Any], Tensors]
     if description.get("task") != task:
         raise StorageError(f"{folder} is a model for `rlsys {description.get('task')}`, not {task}")
     try:
-        yield description, read_tensors(folder / WEIGHTS)[0]
+        weights, kinds = read_tensors(folder / WEIGHTS)
+        yield description, weights | {n: weights[n].to(_WIDE[kinds[n]]) for n in kinds or ()}
     except (LookupError, TypeError, ValueError, RuntimeError, AttributeError) as fault:
         raise StorageError(f"{folder}: {DESCRIPTION} and {WEIGHTS} do not fit together") from fault
 
