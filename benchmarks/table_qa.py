@@ -146,7 +146,9 @@ def ask(_: Path, out: Path) -> None:
             for index, row in enumerate(numbers)
         ]
         with cpu_seconds() as elapsed:
-            table = Table(["Order", "Region", "Revenue", *(f"Cost {n}" for n in range(7))], rows)
+            table = Table.from_rows(
+                ["Order", "Region", "Revenue", *(f"Cost {n}" for n in range(7))], rows
+            )
             model.ask(table, "Which order has the highest revenue?")
             first = elapsed()
             model.ask(table, "What is the total revenue in the north?")

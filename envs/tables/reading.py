@@ -51,7 +51,11 @@ def read_table(path: Path | str) -> Table:
     padded = [row[:width] + [""] * (width - len(row)) for _, row in lines]
     columns = [column for column in zip(*padded, strict=True) if any(map(str.strip, column))]
     header, *rows = zip(*columns, strict=True)
-    return Table(header, rows) if is_wtq else Table(*layout.with_whole_header(header, rows))
+    return (
+        Table.from_rows(header, rows)
+        if is_wtq
+        else Table.from_rows(*layout.with_whole_header(header, rows))
+    )
 
 
 def _is_wtq_table(path: Path) -> bool:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import IntFlag
 from functools import lru_cache
 from itertools import chain
@@ -61,18 +61,17 @@ class Table:
         spellings: One spelling of each id.
     """
 
-    def __init__(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-        if not header or not rows:
+    def __init__(self, header: Sequence[str], columns: Sequence[Sequence[str]]) -> None:
+        if not header or len(header) != len(columns) or len(set(map(len, columns))) != 1:
+            raise TableError("a table needs a name for each column, and columns of one length")
+        if not (height := len(columns[0])):
             raise TableError("a table needs a header and at least one row")
-        for number, row in enumerate(rows, start=1):
-            if len(row) != len(header):
-                raise TableError(f"row {number} has {len(row)} cells; the header has {len(header)}")
-        if len(rows) > 1 and _is_total(rows[-1]):
-            rows = rows[:-1]
+        if height > 1 and _is_total([column[-1] for column in columns]):
+            height -= 1
         self.header = tuple(header)
         self.names = _unique_names(header)
-        self.columns: tuple[tuple[str, ...], ...] = tuple(zip(*rows, strict=True))
-        self.row_count = len(rows)
+        self.columns = tuple(tuple(column[:height]) for column in columns)
+        self.row_count = height
 
         texts = [[_read_text(cell) for cell in column] for column in self.columns]
         views = {Field(c, View.TEXT): _text_values(column) for c, column in enumerate(texts)}
@@ -95,6 +94,10 @@ class Table:
             np.cumsum([0, *map(len, cell_words)]),
             self.row_count,
         )
+
+    @classmethod
+    def from_rows(cls, header: Sequence[str], rows: Iterable[Sequence[str]]) -> "Table":
+        return cls(header, list(zip(*rows, strict=True)))
 
     def word_ids(self, phrase: Sequence[str]) -> Ints:
         """The id of each word, -1 for one that no cell holds."""

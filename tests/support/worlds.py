@@ -9,7 +9,7 @@ from rlsys.envs.tables.scoring import TargetFinder, gold_answer
 from rlsys.envs.tables.table import Table
 from rlsys.qa.settings import TrainSettings
 
-MEDALS = Table(
+MEDALS = Table.from_rows(
     ["Nation", "Gold", "Score", "Date", "Region"],
     [
         ["France", "3", "2-1", "3 May 1998", "Europe"],
@@ -20,7 +20,7 @@ MEDALS = Table(
         ["Total", "14", "", "", ""],
     ],
 )
-TINY = Table(["Name", "Size"], [["ash", "2"], ["elm", "1"], ["oak", "2"]])
+TINY = Table.from_rows(["Name", "Size"], [["ash", "2"], ["elm", "1"], ["oak", "2"]])
 
 # A question with a cue for every operator.
 ALL_CUES = "the difference in average number not less than first or last and same"
@@ -53,7 +53,7 @@ def random_table(random, height):
         column(lambda: f"{random.integers(4)}-{random.integers(4)}"),
         column(lambda: str(random.choice(dates))),
     ]
-    return Table(["Colour", "Mass", "Score", "Date"], list(zip(*columns, strict=True)))
+    return Table.from_rows(["Colour", "Mass", "Score", "Date"], list(zip(*columns, strict=True)))
 
 
 def example(table, question, *answer):

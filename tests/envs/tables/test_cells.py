@@ -12,7 +12,7 @@ NAN = math.nan
 
 
 def view(cells, kind):
-    table = Table(["x"], [[cell] for cell in cells])
+    table = Table.from_rows(["x"], [[cell] for cell in cells])
     return table.values[table.fields.index(Field(0, kind))]
 
 
@@ -37,8 +37,8 @@ def test_numbers(cells, numbers):
 
 
 def test_a_column_that_proves_no_decimal_mark_follows_its_table():
-    assert Table(["a", "b"], [["1.500", "0,5"]]).values[2:].tolist() == [[1500], [0.5]]
-    assert Table(["a", "b"], [["1.500", "0.5"]]).values[2:].tolist() == [[1.5], [0.5]]
+    assert Table.from_rows(["a", "b"], [["1.500", "0,5"]]).values[2:].tolist() == [[1500], [0.5]]
+    assert Table.from_rows(["a", "b"], [["1.500", "0.5"]]).values[2:].tolist() == [[1.5], [0.5]]
 
 
 def test_the_second_number_of_a_score_is_not_negative():
@@ -64,9 +64,9 @@ def test_dates_and_that_a_day_is_never_guessed_to_be_a_month(cells, dates):
 
 
 def test_a_last_row_of_totals_is_not_data():
-    assert Table(["a", "b"], [["x", "1"], ["Total", "1"]]).row_count == 1
-    assert Table(["a", "b"], [["Total", "1"], ["x", "1"]]).row_count == 2
-    assert Table(["Film", "b"], [["x", "1"], ["Total Recall", "7"]]).row_count == 2
+    assert Table.from_rows(["a", "b"], [["x", "1"], ["Total", "1"]]).row_count == 1
+    assert Table.from_rows(["a", "b"], [["Total", "1"], ["x", "1"]]).row_count == 2
+    assert Table.from_rows(["Film", "b"], [["x", "1"], ["Total Recall", "7"]]).row_count == 2
 
 
 CELL = st.text(st.sampled_from("0123456789 ,.:-/e+()$may²٣") | st.characters(), max_size=12)
@@ -74,6 +74,6 @@ CELL = st.text(st.sampled_from("0123456789 ,.:-/e+()$may²٣") | st.characters()
 
 @given(st.lists(st.tuples(CELL, CELL), min_size=1, max_size=4), CELL)
 def test_any_cells_and_question_give_a_problem(rows, question):
-    problem = ProblemMaker(Table(["a", question], rows)).pose(f"above {question}")
+    problem = ProblemMaker(Table.from_rows(["a", question], rows)).pose(f"above {question}")
     assert not np.isinf(problem.table.values).any()
     assert np.isfinite(problem.features.columns.numbers).all()

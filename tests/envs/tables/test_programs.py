@@ -48,13 +48,13 @@ def test_a_program_names_its_cells_and_reads_as_english():
 
 
 def test_sums_of_money_are_exact():
-    table = Table(["Paid"], [["$0.10"], ["$1,000.20"]] * 5000)
+    table = Table.from_rows(["Paid"], [["$0.10"], ["$1,000.20"]] * 5000)
     assert parse_program('sum("Paid")', table).run().answer == ("5001500",)
     assert parse_program('difference("Paid")', table).run().answer == ("1000.1",)
 
 
 def test_odd_and_repeated_headers_can_be_named():
-    table = Table(['a "b" | c\\', "x", "x", ""], [["p", "q", "r", "s"]])
+    table = Table.from_rows(['a "b" | c\\', "x", "x", ""], [["p", "q", "r", "s"]])
     for name, cell in [(r"a \"b\" | c\\", "p"), ("x (2)", "r"), ("column 4", "s")]:
         program = parse_program(f'cells("{name}")', table)
         assert program.run().answer == (cell,)
