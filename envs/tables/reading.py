@@ -3,15 +3,20 @@
 import csv
 import io
 from collections import Counter
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from rlsys.envs.errors import TableError
 from rlsys.envs.files import read_text
 from rlsys.envs.tables import layout
 from rlsys.envs.tables.table import Table
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+TableSource: TypeAlias = "str | Path | DataFrame | Table"
 MAX_COLUMNS = 2_000
 MAX_CELLS = 50_000_000
 _DELIMITERS = ",\t;|"
@@ -21,7 +26,19 @@ _WTQ_DIALECT: dict[str, Any] = {"escapechar": "\\", "doublequote": False}
 csv.field_size_limit(2**31 - 1)
 
 
-def read_table(path: Path | str) -> Table:
+class Grid(NamedTuple):
+    header: Sequence[str]
+    columns: Sequence[Sequence[str]]
+
+
+def read_table(source: TableSource, sheet: str | None = None) -> Table:
+    if isinstance(source, Table):
+        return source
+    header, columns = read_grid(source, sheet)
+    return Table(header, columns)
+
+
+def read_grid(path: Path | str, sheet: str | None = None) -> Grid:
     """Read a delimited text file. One in a WikiTableQuestions folder has that set's escapes."""
     path = Path(path)
     text, is_wtq = read_text(path, TableError), _is_wtq_table(path)
@@ -51,11 +68,8 @@ def read_table(path: Path | str) -> Table:
     padded = [row[:width] + [""] * (width - len(row)) for _, row in lines]
     columns = [column for column in zip(*padded, strict=True) if any(map(str.strip, column))]
     header, *rows = zip(*columns, strict=True)
-    return (
-        Table.from_rows(header, rows)
-        if is_wtq
-        else Table.from_rows(*layout.with_whole_header(header, rows))
-    )
+    names, data = (header, rows) if is_wtq else layout.with_whole_header(header, rows)
+    return Grid(names, list(zip(*data, strict=True)))
 
 
 def _is_wtq_table(path: Path) -> bool:
