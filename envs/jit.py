@@ -1,6 +1,7 @@
 """How rlsys compiles and caches its Numba kernels."""
 
 import hashlib
+import logging
 import re
 from collections.abc import Callable
 from functools import lru_cache
@@ -10,18 +11,37 @@ from typing import TypeVar, cast
 import filelock
 import numba
 from numba import types
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
 _PACKAGES = Path(__file__).parents[1]
+_COMPILING = "compiling for this machine, which can take half a minute; later calls start quickly"
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls, and keep the machine code on disk."""
-    compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    """Compile a function that Python calls, and keep the machine code on disk.
+
+    That is beside the source or, if rlsys is installed read-only, in the user's cache folder.
+    """
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:
+        _log_once("no folder can hold compiled code, so each call compiles; set NUMBA_CACHE_DIR")
+        return cast(Function, compiled)
     # Numba watches only the kernel's own file, and would keep stale copies of its callees.
     compiled._cache._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename))
     cache, save = compiled._cache, compiled._cache.save_overload
+
+    def load(signature: object, context: object) -> object:
+        """Without importing all that Numba can compile, which only hashing text would need."""
+        rtsys.initialize(context)
+        with cache._guard_against_spurious_io_errors():
+            if found := cache._load_overload(signature, context):
+                return found
+        _log_once(_COMPILING)
+        return None
 
     def save_alone(*arguments: object) -> None:
         """Workers that compile at the same time could mix up the cache's index."""
@@ -29,7 +49,7 @@ def kernel(function: Function) -> Function:
         with filelock.FileLock(Path(cache.cache_path, "kernels.lock")):
             save(*arguments)
 
-    cache.save_overload = save_alone
+    cache.load_overload, cache.save_overload = load, save_alone
     return cast(Function, compiled)
 
 
@@ -56,6 +76,11 @@ def _compile_for_kernels(function: Function, **options: bool) -> Function:
     resolve = compiled.get_call_template
     compiled.get_call_template = lambda args, kws: resolve(tuple(map(_widen, args)), kws)
     return cast(Function, compiled)
+
+
+@lru_cache
+def _log_once(message: str) -> None:
+    logging.getLogger("rlsys").info(message)
 
 
 def _widen(argument: types.Type) -> types.Type:

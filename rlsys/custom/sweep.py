@@ -4,10 +4,10 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from rlsys.custom.model import CustomSettings, Solver
 from rlsys.custom.training import CustomMapo, train_policy
@@ -27,6 +27,13 @@ class CustomPlan(Plan):
     env: str
     seeds: tuple[Annotated[int, Field(ge=0, lt=2**31)], ...] = Field(default=(0,), min_length=1)
     arms: dict[Name, CustomSettings] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for name, arm in self.arms.items():
+            if "seed" in arm.model_fields_set:
+                raise ValueError(f"a sweep takes seeds, in place of arms.{name}.seed")
+        return self
 
 
 class Trial(NamedTuple):

@@ -93,7 +93,8 @@ class Parse:
     def run(self) -> None:
         if self.threads is not None and self.threads < 1:
             raise RlsysError("--threads must be at least 1")
-        parser, fallbacks, total = _load(self.model).using(self.decoder, self.threshold), 0, 0
+        parser = Parser.load(self.model).using(self.decoder, self.threshold)
+        fallbacks = total = 0
         for lines in _lines(self.file):
             sentences = ([line] if self.tokenized else line for line in lines)
             for tree in parser.parse_many(sentences, self.threads):
@@ -121,7 +122,7 @@ class Evaluate:
 
     def run(self) -> None:
         trees = up_to(self.max_words, read_treebank(self.treebank, self.split, self.sections))
-        grades = evaluate(_load(self.model).using(self.decoder, self.threshold), trees)
+        grades = evaluate(Parser.load(self.model).using(self.decoder, self.threshold), trees)
         summary = (
             f"F1 {grades.f1:.2%} (precision {grades.precision:.2%}, recall {grades.recall:.2%}) "
             f"on {grades.sentences} sentences, {grades.fallbacks} of them fallbacks; "
@@ -148,12 +149,6 @@ class Pick:
         point = pick(self.sweep, self.out, self.min_f1, self.max_ms)
         assert point.dev
         print(f"{point}: F1 {point.dev.f1:.2%} on dev, {point.dev.cpu_ms:.2f} CPU ms a sentence")
-
-
-def _load(path: Path | None) -> Parser:
-    if path is None:
-        raise RlsysError("give --model: the --out of `rlsys parser grammar` or `train`")
-    return Parser.load(path)
 
 
 def _lines(path: Path | None) -> Iterator[list[str]]:

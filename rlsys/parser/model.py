@@ -136,7 +136,8 @@ class Parser:
     def __reduce__(self) -> tuple[Any, ...]:
         return Parser, (self.grammar, self.guide, self.ordering, self.decoder)
 
-    def save(self, folder: Path | str) -> None:
+    def save(self, folder: Path | str, compact: bool = False) -> None:
+        """Write a model folder. A `compact` one is half the size, and has its weights rounded."""
         grammar, guide = self.grammar, self.guide
         arrays = grammar.rules._asdict() | {"ancestry": grammar.ancestry}
         stored = {
@@ -154,13 +155,16 @@ class Parser:
         weights = prefixed("grammar", stored) | prefixed(
             "guide", guide.state_dict() if guide else {}
         )
-        write_model(Path(folder), "parser", description, weights)
+        write_model(Path(folder), "parser", description, weights, compact)
 
     @classmethod
-    def load(cls, path: Path | str) -> "Parser":
-        """Load a grammar or model folder, a run's or sweep's model, or a Berkeley Parser export."""
-        path = Path(path)
-        if not find_model(path) and (export := find_export(path)):
+    def load(cls, path: Path | str | None = None) -> "Parser":
+        """Load a grammar or model folder, a run's or sweep's model, or a Berkeley Parser export.
+
+        With no path, it is the parser inside the package.
+        """
+        path = None if path is None else Path(path)
+        if path and not find_model(path) and (export := find_export(path)):
             return cls(read_export(export))
         with read_model(path, "parser") as (description, weights):
             arrays = {name: tensor.numpy() for name, tensor in section("grammar", weights).items()}

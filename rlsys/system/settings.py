@@ -19,7 +19,7 @@ class Resources(Settings):
     """Where and for how long one command runs. These may change when a run is resumed."""
 
     actors: int | None = Field(default=None, ge=0)
-    """Ray actors. 0 runs everything in this process. By default, as many as pay."""
+    """Ray actors. With 0, searching is done in this process. By default, as many as pay."""
     learners: int | None = Field(default=None, ge=0)
     """Data-parallel learners. By default one: in this process, or on a cluster's GPU."""
     address: str | None = None

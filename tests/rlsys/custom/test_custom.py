@@ -12,7 +12,7 @@ from rlsys.envs.errors import RlsysError
 from rlsys.envs.experience import Assignment, Budget
 from rlsys.examples.countdown import Countdown
 from rlsys.learners.tensors import CPU
-from rlsys.sweeps import write_report
+from rlsys.sweeps import read_sweep, write_report
 from rlsys.system.crew import LocalCrew
 
 ENV = "rlsys.examples.countdown:Countdown-v0"
@@ -95,3 +95,9 @@ gymnasium.register("Fickle-v0", entry_point=Fickle)
 def test_an_environment_that_cannot_be_searched_is_refused(tmp_path, env, message):
     with pytest.raises(RlsysError, match=message):
         train(env, tmp_path)
+
+
+def test_a_sweep_refuses_an_arms_own_seed(tmp_path):
+    (tmp_path / "sweep.toml").write_text(f'task = "custom"\nenv = "{ENV}"\narms.plain.seed = 3')
+    with pytest.raises(RlsysError, match=r"seeds, in place of arms\.plain\.seed"):
+        read_sweep(tmp_path / "sweep.toml")
