@@ -1,18 +1,23 @@
-"""Files of questions, in the layout of WikiTableQuestions."""
+"""Files of questions: a user's own, and those in the layout of WikiTableQuestions."""
 
+import hashlib
+import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from rlsys.envs.errors import DataError, TableError
 from rlsys.envs.files import read_text
+from rlsys.envs.tables.download import locate
+from rlsys.envs.tables.gold import WrittenAnswer
 from rlsys.envs.tables.problem import Problem, ProblemMaker
-from rlsys.envs.tables.reading import read_table
-from rlsys.envs.tables.scoring import TargetFinder, Value, gold_answer
+from rlsys.envs.tables.reading import read_grid, read_table
+from rlsys.envs.tables.scoring import TargetFinder, Value, gold_answer, is_correct
 from rlsys.envs.tables.space import Target
+from rlsys.envs.tables.table import Table
 
 Split = Literal["train", "dev", "test"]
 
@@ -22,6 +27,9 @@ _WTQ_SPLITS = {
     "dev": "random-split-1-dev",
     "test": "pristine-unseen-tables",
 }
+_DEV_SHARE = 0.2
+_TABLES_FOR_SPLIT = 5
+_FAULTS_NAMED = 10
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _ESCAPES = {"\\n": "\n", "\\p": "|", "\\\\": "\\"}
 
@@ -33,7 +41,26 @@ class Question:
     id: str
     text: str
     table: Path
-    answer: tuple[Value, ...] = ()
+    answer: tuple[Value, ...] | WrittenAnswer = ()
+    sheet: str | None = None
+
+    @property
+    def answer_text(self) -> str:
+        if isinstance(self.answer, WrittenAnswer):
+            return self.answer.text
+        return "|".join(item.text for item in self.answer)
+
+    def on(self, table: Table) -> "Question":
+        """Ready for grading, which for a user's answer depends on the table."""
+        if isinstance(self.answer, WrittenAnswer):
+            return replace(self, answer=self.answer.on(table))
+        return self
+
+    def accepts(self, items: Iterable[str]) -> bool:
+        """By meaning in a user's file, and by the official rules in the data set's format."""
+        if isinstance(self.answer, WrittenAnswer):
+            return self.answer.accepts(items)
+        return is_correct(self.answer, items)
 
 
 class Example(NamedTuple):
@@ -43,7 +70,116 @@ class Example(NamedTuple):
     target: Target
 
 
-def read_split(folder: Path, split: Split) -> list[Question]:
+def read_split(data: Path | str, split: Split | None = None) -> list[Question]:
+    """Questions with their answers, from a file, a folder of splits, or `wtq`.
+
+    With no split, they are all of a file, or dev of a folder.
+    """
+    path = locate(data)
+    if path.is_dir():
+        return _folder_split(path, split or "dev")
+    if not path.exists():
+        raise DataError(
+            f"{path}: no such file or folder. Give a file with the columns question, table and "
+            "answer; a WikiTableQuestions folder; or wtq, to download that."
+        )
+    if split == "test":
+        raise DataError(
+            f"{path}: a file has no test split. Keep test questions in a file of their own, "
+            "and grade all of it, with no --split."
+        )
+    if _is_wtq_file(path):
+        questions = _wtq_questions(path, None, {})
+    else:
+        questions = _own_questions(path, path.parent, with_answers=True)
+    if split is None or len(questions) == 1:
+        return questions
+    dev = _held_out(questions, path.parent)
+    return [own for index, own in enumerate(questions) if (index in dev) == (split == "dev")]
+
+
+def read_questions(path: Path, tables: Path | None = None) -> list[Question]:
+    """Questions to answer, whose tables' paths start from `tables`. Any answers stay unread."""
+    if not _is_wtq_file(path):
+        return _own_questions(path, tables or path.parent, with_answers=False)
+    records = list(_records(path, "id", "utterance", "context"))
+    tables = tables or _wtq_root(path, records)
+    return [Question(id_, _unescape(text), tables / table) for id_, text, table in records]
+
+
+def _own_questions(path: Path, tables: Path, with_answers: bool) -> list[Question]:
+    needed = ("question", "table", "answer") if with_answers else ("question", "table")
+    questions, faults = [], []
+    for number, row in _own_rows(path, needed):
+        answer = WrittenAnswer.read(row["answer"] if with_answers else "")
+        question = Question(
+            id=row.get("id") or str(number),
+            text=row["question"],
+            table=tables / row["table"].replace("\\", "/"),
+            answer=answer,
+            sheet=row.get("sheet") or None,
+        )
+        questions.append(question)
+        parts = {"question": question.text, "table": row["table"], "answer": answer.items}
+        if empty := [name for name in needed if not parts[name]]:
+            sample = question.text or answer.text or row["table"]
+            faults.append(f"row {number} ({sample[:40]!r}) has no {' or '.join(empty)}")
+    # With nothing to grade, such a row only goes unanswered.
+    if faults and with_answers:
+        more = f" and {len(faults) - _FAULTS_NAMED} more" if len(faults) > _FAULTS_NAMED else ""
+        named = "; ".join(faults[:_FAULTS_NAMED])
+        raise DataError(f"{path}: {named}{more}. Fill in or delete such rows.")
+    return questions
+
+
+def _own_rows(path: Path, needed: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row's number, counting the header but no empty row, and its cells by column."""
+    try:
+        grid = read_grid(path)
+    except TableError as fault:
+        raise DataError(str(fault)) from fault
+    header = [title.strip().lower() for title in grid.header]
+    if missing := [name for name in needed if name not in header]:
+        raise DataError(
+            f"{path}: a file of questions needs the columns {', '.join(needed)}; "
+            f"it lacks {', '.join(missing)}, or has left that empty"
+        )
+    if twice := [name for name in (*needed, "sheet") if header.count(name) > 1]:
+        raise DataError(f"{path}: more than one column is named {twice[0]}")
+    first = 1 if "json" in path.suffix.lower() else 2
+    for number, row in enumerate(zip(*grid.columns, strict=True), start=first):
+        yield number, dict(zip(header, map(str.strip, row), strict=True))
+
+
+def _held_out(questions: Sequence[Question], folder: Path) -> set[int]:
+    """The indices of about a fifth, as whole tables if there are enough of a fitting size.
+
+    They are drawn by a hash, so neither the order of rows nor the folder's place changes them.
+    """
+    tables = [(os.path.relpath(own.table, folder), own.sheet) for own in questions]
+    wanted = max(1, round(_DEV_SHARE * len(questions)))
+    if len(set(tables)) >= _TABLES_FOR_SPLIT:
+        drawn = _draw(tables, wanted)
+        if 2 * len(drawn) >= wanted:
+            return drawn
+    texts = [(table, own.text.lower()) for table, own in zip(tables, questions, strict=True)]
+    # A question that is there twice stays on one side, unless there are only such.
+    return _draw(texts, wanted) or _draw(list(enumerate(texts)), wanted)
+
+
+def _draw(keys: Sequence[object], wanted: int) -> set[int]:
+    """The indices of whole groups of equal keys, until there are enough, but never twice that."""
+    groups: dict[bytes, list[int]] = defaultdict(list)
+    for index, key in enumerate(keys):
+        groups[hashlib.sha256(ascii(key).encode()).digest()].append(index)
+    drawn: set[int] = set()
+    for _, group in sorted(groups.items()):
+        if len(drawn) < wanted and len(drawn) + len(group) < 2 * wanted:
+            drawn.update(group)
+    return drawn
+
+
+def _folder_split(folder: Path, split: Split) -> list[Question]:
     """One split of a WikiTableQuestions folder, or `<split>.tsv` of a folder in its format."""
     name = _WTQ_SPLITS[split]
     for path in (folder / "data" / f"{name}.tsv", folder / f"{split}.tsv"):
@@ -52,30 +188,46 @@ def read_split(folder: Path, split: Split) -> list[Question]:
     else:
         raise DataError(
             f"{folder}: found neither data/{name}.tsv nor {split}.tsv. "
-            "Give a WikiTableQuestions folder, or one with train.tsv and dev.tsv."
+            "Give a WikiTableQuestions folder, one with train.tsv and dev.tsv, "
+            "or the file of your questions itself."
         )
     tagged = folder / "tagged" / "data" / f"{name}.tagged"
     canonical = {}
     if tagged.is_file():
         canonical = {id_: _items(forms) for id_, forms in _records(tagged, "id", "targetCanon")}
+    return _wtq_questions(path, folder, canonical)
+
+
+def _is_wtq_file(path: Path) -> bool:
+    if path.suffix.lower() != ".tsv":
+        return False
+    try:
+        with path.open("rb") as file:
+            return b"utterance" in file.readline().lower()
+    except OSError as fault:
+        raise DataError(f"{path}: {fault.strerror}") from fault
+
+
+def _wtq_questions(
+    path: Path, tables: Path | None, canonical: dict[str, list[str]]
+) -> list[Question]:
+    records = list(_records(path, "id", "utterance", "context", "targetValue"))
+    tables = tables or _wtq_root(path, records)
     return [
         Question(
-            id_, _unescape(text), folder / table, gold_answer(_items(gold), canonical.get(id_))
+            id_,
+            _unescape(text),
+            tables / table,
+            gold_answer(_items(gold), canonical.get(id_)),
         )
-        for id_, text, table, gold in _records(path, "id", "utterance", "context", "targetValue")
+        for id_, text, table, gold in records
     ]
 
 
-def read_questions(path: Path, tables: Path | None = None) -> list[Question]:
-    """Questions to answer. Any answers in the file stay unread.
-
-    Their tables' paths start from `tables`, or else from the file's folder or its parent.
-    """
-    records = list(_records(path, "id", "utterance", "context"))
-    if tables is None:
-        beside = any((path.parent / table).exists() for _, _, table in records)
-        tables = path.parent if beside else path.absolute().parent.parent
-    return [Question(id_, _unescape(text), tables / table) for id_, text, table in records]
+def _wtq_root(path: Path, records: Sequence[Sequence[str]]) -> Path:
+    """Where the tables' paths start: the file's folder or, as in the data set, its parent."""
+    beside = any((path.parent / record[2]).exists() for record in records)
+    return path.parent if beside else path.absolute().parent.parent
 
 
 def _records(path: Path, *names: str) -> Iterator[list[str]]:
@@ -119,12 +271,12 @@ def pose_by_table(questions: Sequence[Question], faults: list[str]) -> Iterator[
 
     A table or question that cannot be read gives no problem, and is named in `faults`.
     """
-    groups: dict[Path, list[int]] = defaultdict(list)
+    groups: dict[tuple[Path, str | None], list[int]] = defaultdict(list)
     for index, question in enumerate(questions):
-        groups[question.table].append(index)
-    for path, indices in groups.items():
+        groups[question.table, question.sheet].append(index)
+    for (path, sheet), indices in groups.items():
         try:
-            maker = ProblemMaker(read_table(path))
+            maker = ProblemMaker(read_table(path, sheet))
         except TableError as fault:
             faults.append(f"{fault} (questions affected: {len(indices)})")
             continue
@@ -142,7 +294,12 @@ def make_examples(questions: Sequence[Question], faults: list[str]) -> dict[int,
     """The example of each question that can be read, by its index and in that order."""
     examples = {}
     for problems in pose_by_table(questions, faults):
-        finder = TargetFinder(next(iter(problems.values())).table)
+        table, finder = next(iter(problems.values())).table, None
         for index, problem in problems.items():
-            examples[index] = Example(problem, finder.target(questions[index].answer))
+            gold = questions[index].answer
+            if isinstance(gold, WrittenAnswer):
+                examples[index] = Example(problem, gold.target(table))
+            else:
+                finder = finder or TargetFinder(table)
+                examples[index] = Example(problem, finder.target(gold))
     return dict(sorted(examples.items()))

@@ -51,7 +51,7 @@ class TableQAEnv(gymnasium.Env[Observation, int]):
         self, data: Path | str = EXAMPLE_SET, split: Split = "train", render_mode: str | None = None
     ) -> None:
         faults: list[str] = []
-        self.questions = read_split(Path(data), split)
+        self.questions = read_split(data, split)
         self._examples = make_examples(self.questions, faults)
         if faults:
             raise DataError("\n".join(faults))

@@ -48,16 +48,18 @@ class Corpus:
 
     Attributes:
         unreadable: A negative number for each question that has no example, by split.
+        unread: Those questions.
     """
 
     questions: list[Question]
     examples: list[Example]
     splits: dict[Split, range]
     unreadable: dict[Split, range]
+    unread: list[Question]
 
     @classmethod
-    def read(cls, data: Path, splits: Sequence[Split]) -> "Corpus":
-        corpus = cls([], [], {}, {})
+    def read(cls, data: Path | str, splits: Sequence[Split]) -> "Corpus":
+        corpus = cls([], [], {}, {}, [])
         for split, questions in [(split, read_split(data, split)) for split in splits]:
             faults: list[str] = []
             examples = make_examples(questions, faults)
@@ -68,7 +70,10 @@ class Corpus:
             corpus.splits[split] = range(len(corpus.examples), len(corpus.examples) + len(examples))
             lowest = -sum(map(len, corpus.unreadable.values()))
             corpus.unreadable[split] = range(lowest - (len(questions) - len(examples)), lowest)
-            corpus.questions.extend(questions[index] for index in examples)
+            corpus.questions.extend(
+                questions[i].on(own.problem.table) for i, own in examples.items()
+            )
+            corpus.unread.extend(own for i, own in enumerate(questions) if i not in examples)
             corpus.examples.extend(examples.values())
         return corpus
 
@@ -105,8 +110,8 @@ class Corpus:
         """Changes with any question, answer or cell, but not with where the files are."""
         digest, seen = hashlib.sha256(repr(self.splits).encode()), set()
         for question, (problem, _) in zip(self.questions, self.examples, strict=True):
-            digest.update(repr((question.text, question.answer, question.table.name)).encode())
-            if question.table not in seen:
-                seen.add(question.table)
+            digest.update(repr((question.text, question.answer_text, question.table.name)).encode())
+            if (question.table, question.sheet) not in seen:
+                seen.add((question.table, question.sheet))
                 digest.update(repr((problem.table.header, problem.table.columns)).encode())
         return digest.hexdigest()[:16]

@@ -1,4 +1,4 @@
-"""Grading a model's answers by the official rules."""
+"""Grading a model's answers against the gold ones."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from rlsys.envs.tables.datasets import Question
-from rlsys.envs.tables.scoring import is_correct
 from rlsys.qa.answers import Answer
 from rlsys.qa.corpus import Corpus, Subset
 from rlsys.qa.model import Model
@@ -33,8 +32,8 @@ class Grades:
 def grade_answers(answered: Iterable[tuple[Question, Answer]], total: int) -> Grades:
     marks = [
         (
-            is_correct(question.answer, answer.items),
-            any(is_correct(question.answer, items) for items in {c.answer for c in answer.beam}),
+            question.accepts(answer.items),
+            any(map(question.accepts, {candidate.answer for candidate in answer.beam})),
             answer.confidence,
         )
         for question, answer in answered
@@ -52,7 +51,10 @@ def grade_answers(answered: Iterable[tuple[Question, Answer]], total: int) -> Gr
 
 
 def evaluate(model: Model, questions: Sequence[Question]) -> Grades:
-    answered = ((questions[index], answer) for index, answer in model.predict(questions))
+    answered = (
+        (questions[index].on(answer.problem.table), answer)
+        for index, answer in model.predict(questions)
+    )
     return grade_answers(answered, len(questions))
 
 

@@ -12,7 +12,6 @@ import torch
 from rlsys.actors.tables.actor import Actor
 from rlsys.envs.tables.beams import Candidates
 from rlsys.envs.tables.datasets import Question
-from rlsys.envs.tables.scoring import is_correct
 from rlsys.learners.tables.calibration import Calibration
 from rlsys.learners.tables.ranker_update import Lesson
 from rlsys.qa.answers import Answer
@@ -73,8 +72,8 @@ def read_beams(path: Path) -> Beams:
 def lessons_of(corpus: Corpus, beams: Beams, width: int) -> list[Lesson]:
     lessons = []
     for index, beam in beams.items():
-        beam, gold = beam.best(width), corpus.questions[index].answer
-        right = {answer: is_correct(gold, answer) for answer in set(beam.answers)}
+        beam, question = beam.best(width), corpus.questions[index]
+        right = {answer: question.accepts(answer) for answer in set(beam.answers)}
         marks = [right[answer] for answer in beam.answers]
         lessons.append(Lesson(corpus.examples[index].problem, beam, marks))
     return lessons
@@ -83,5 +82,5 @@ def lessons_of(corpus: Corpus, beams: Beams, width: int) -> list[Lesson]:
 def calibrated(model: Model, answered: Sequence[tuple[Question, Answer]]) -> Model:
     """The model with its confidence fitted to its uncalibrated answers to held-out questions."""
     claimed = [answer.confidence for _, answer in answered]
-    right = [is_correct(question.answer, answer.items) for question, answer in answered]
+    right = [question.accepts(answer.items) for question, answer in answered]
     return replace(model, calibration=Calibration.fit(claimed, right))

@@ -24,6 +24,9 @@ def run_sweep(
 ) -> list[Row]:
     """Run the trials that are not yet done, write `out/model`, and return the table of results."""
     with at_site(site, plan.trial):
+        # Reading the sweep's file has put its folder before `data = "wtq"`.
+        if not data and plan.data and plan.data.name == "wtq" and not plan.data.exists():
+            data = Path("wtq")
         return _run(plan, out.absolute(), plan.data_or(data, EXAMPLE_SET), site)
 
 
