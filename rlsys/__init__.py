@@ -1,1 +1,39 @@
-"""Actor-learner reinforcement learning for structured prediction."""
+"""Actor-learner reinforcement learning for structured prediction.
+
+Each name is imported when first used, so `import rlsys` loads neither torch, Numba nor Ray.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__all__ = ["Answer", "Model", "Parser", "RlsysError", "Table", "Tree", "read_table", "train"]
+
+if TYPE_CHECKING:
+    from rlsys.envs.errors import RlsysError
+    from rlsys.envs.parsing.trees import Tree
+    from rlsys.envs.tables.reading import read_table
+    from rlsys.envs.tables.table import Table
+    from rlsys.parser.model import Parser
+    from rlsys.qa.answers import Answer
+    from rlsys.qa.api import train
+    from rlsys.qa.model import Model
+else:
+    # Out of a type checker's sight, which would otherwise accept any misspelt name.
+    _HOMES = {
+        "Answer": "qa.answers",
+        "Model": "qa.model",
+        "Parser": "parser.model",
+        "RlsysError": "envs.errors",
+        "Table": "envs.tables.table",
+        "Tree": "envs.parsing.trees",
+        "read_table": "envs.tables.reading",
+        "train": "qa.api",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'rlsys' has no attribute {name!r}")
+        return getattr(import_module(f"rlsys.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -1,43 +1,42 @@
 import re
+import shutil
 import tomllib
 
 import pytest
 
+from rlsys import storage
 from rlsys.parser.sweep_plan import FrontierPlan
 from rlsys.qa.settings import TrainSettings
 from rlsys.qa.sweep_plan import SweepPlan
+from tests.support.docs import PAGES, ROOT, blocks, examples
 
 
-def blocks(root, page, language):
-    return re.findall(
-        rf"```{language}\n(.*?)```", (root / "docs" / page).read_text("utf-8"), re.DOTALL
-    )
-
-
-@pytest.mark.parametrize(
-    ("page", "shown"),
-    [
-        ("language.md", ""),
-        ("table-qa.md", "Saturn"),
-        ("parsing.md", "(NN boat)"),
-        ("agenda.md", "(ROOT"),
-        ("own-environment.md", ") 0."),
-    ],
-)
-def test_the_python_examples_run(
-    pytestconfig, run, grammar, tmp_path, monkeypatch, capsys, page, shown
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def test_the_python_examples_run_and_print_what_they_say(
+    run, grammar, tmp_path, monkeypatch, capsys, page
 ):
-    monkeypatch.chdir(pytestconfig.rootpath)
-    (example,) = blocks(pytestconfig.rootpath, page, "python")
-    for name, folder in {"demo": run, "grammar": grammar, "countdown": tmp_path}.items():
-        example = example.replace(f"runs/{name}", folder.as_posix())
-    exec(example, {})
-    assert shown in capsys.readouterr().out
+    """A page's examples run in order, as in one notebook. `# -> text` is a part of the output."""
+    monkeypatch.chdir(tmp_path)
+    for example in ("envs/tables/example", "envs/parsing/example"):
+        shutil.copytree(ROOT / example, example)
+    shutil.copytree(run / "model", "runs/demo")
+    shutil.copytree(grammar, "runs/grammar")
+    if not (storage.SHIPPED / "qa").exists():
+        shutil.copytree(run / "model", "shipped/qa")
+        shutil.copytree(grammar, "shipped/parser")
+        monkeypatch.setattr(storage, "SHIPPED", tmp_path / "shipped")
+
+    names = {}
+    for code in examples(page):
+        exec(compile(code, str(page), "exec"), names)
+        printed = capsys.readouterr().out
+        assert [text for text in re.findall(r"# -> (.*)", code) if text not in printed] == []
+        assert bool(printed.strip()) == ("print(" in code)
 
 
-def test_the_toml_examples_are_valid(pytestconfig):
+def test_the_toml_examples_are_valid():
     (settings,), (sweep, frontier) = (
-        map(tomllib.loads, blocks(pytestconfig.rootpath, page, "toml"))
+        map(tomllib.loads, blocks(ROOT / "docs" / page, "toml"))
         for page in ("configuration.md", "sweeps.md")
     )
     assert TrainSettings.model_validate(settings).ranker.kind == "paper"

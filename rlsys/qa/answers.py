@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from rlsys.envs.arrays import Floats
@@ -16,6 +18,9 @@ from rlsys.qa.ensembles import centred_sum, mean_probabilities
 
 Actions = tuple[int, ...]
 
+_LOW_CONFIDENCE = 0.5
+_ITEMS_IN_REPR = 10
+
 
 class Candidate(NamedTuple):
     """A program of the beam. Its step values come from the first policy that proposed it."""
@@ -26,16 +31,23 @@ class Candidate(NamedTuple):
     step_scores: Floats | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Answer:
-    """A question's programs, best first, and the chance that the first gives the right answer."""
+    """What a model made of a question.
+
+    Attributes:
+        beam: The programs that it weighed, best first.
+        confidence: The chance that the answer is right.
+    """
 
     problem: Problem
     beam: list[Candidate]
     confidence: float
+    question: str = ""
 
     @property
     def items(self) -> tuple[str, ...]:
+        """One number, or cells as the table spells them."""
         return self.beam[0].answer
 
     @property
@@ -43,9 +55,48 @@ class Answer:
         return self.problem.program(self.beam[0].actions)
 
     @property
+    def english(self) -> str:
+        """The program in words."""
+        return self.program.in_english()
+
+    @cached_property
     def cells(self) -> list[tuple[int, int]]:
         """The row and column, from 0 and below the header, of each cell behind the answer."""
         return self.program.run().cells
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Reasons not to trust the answer, as sentences."""
+        warnings = []
+        if self.confidence < _LOW_CONFIDENCE:
+            warnings.append(
+                "The confidence is low, and the table may not answer this question. "
+                "Read the program before you rely on the answer."
+            )
+        return tuple(warnings)
+
+    def write_html(self, path: Path | str) -> None:
+        """Write the page that explains the answer: the cells that it used, and the beam."""
+        from rlsys.pages import write_page
+        from rlsys.qa.explanation import explain
+
+        write_page(Path(path), explain(self))
+
+    def __str__(self) -> str:
+        return " | ".join(self.items)
+
+    def __repr__(self) -> str:
+        items = f"{len(self.items)} items" if len(self.items) > _ITEMS_IN_REPR else self.items
+        warned = f", warnings={self.warnings}" if self.warnings else ""
+        return (
+            f"Answer({items}, confidence={self.confidence:.2f}, "
+            f"program={str(self.program)!r}{warned})"
+        )
+
+    def _repr_html_(self) -> str:
+        from rlsys.pages import render
+
+        return render("answer.html", answer=self)
 
 
 def choose(

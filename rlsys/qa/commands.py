@@ -27,22 +27,27 @@ class Train:
     resources: Annotated[Resources, arg(name="")]
     settings: Annotated[TrainSettings, arg(name="")]
     data: Path | None = None
-    """A folder in WikiTableQuestions' format. By default, the small example set."""
+    """A file with the columns question, table and answer; a WikiTableQuestions folder; or `wtq`,
+    to download that. By default, the small example set."""
+    init: Path | None = None
+    """A model to start from; `default` is the one inside the package."""
     config: ConfigPath = None
 
     def run(self) -> None:
         from rlsys.qa.training import train
 
-        train(self.out, self.data or EXAMPLE_SET, self.settings, self.resources)
+        train(self.out, self.data or EXAMPLE_SET, self.settings, self.resources, self.init)
 
 
 @dataclass(frozen=True)
 class Evaluate:
-    """Grade a model on a split, by the official rules."""
+    """Grade a model on questions whose answers are known."""
 
     data: Path
+    """A file with the columns question, table and answer; a WikiTableQuestions folder; or `wtq`."""
     model: ModelPath = None
-    split: Literal["dev", "test"] = "dev"
+    split: Literal["dev", "test"] | None = None
+    """By default, all of a file and dev of a folder. A file's dev is what training holds out."""
     no_ranker: Switch = False
     """Take the policy's own best program."""
     json: Switch = False
@@ -61,12 +66,12 @@ class Evaluate:
 
 @dataclass(frozen=True)
 class Predict:
-    """Answer a TSV file of questions, with one line `id<TAB>item<TAB>...` for each."""
+    """Answer a file of questions, with one line `id<TAB>item<TAB>...` for each."""
 
     questions: Positional[Path]
-    """A TSV file with the columns id, utterance and context."""
+    """A file with the columns question and table, or a TSV file with id, utterance and context."""
     tables: Path | None = None
-    """The folder that the context paths start from. By default, that of the file or its parent."""
+    """The folder that the tables' paths start from. By default, that of the file."""
     model: ModelPath = None
     no_ranker: Switch = False
     """Take the policy's own best program."""
@@ -84,41 +89,42 @@ class Ask:
     """Answer one question about a table, and show the program behind the answer."""
 
     table: Positional[Path]
-    """A CSV or TSV file."""
+    """A CSV, TSV, XLSX, Parquet or JSON file."""
     question: Positional[str]
+    sheet: str | None = None
+    """The sheet of a workbook."""
     model: ModelPath = None
     json: Switch = False
     html: Path | None = None
     """Write a page that explains the answer."""
 
     def run(self) -> None:
-        table = read_table(self.table)
-        answer = _load(self.model).ask(table, self.question)
+        table = read_table(self.table, self.sheet)
+        if self.html and self.html.exists() and self.html.samefile(self.table):
+            raise RlsysError(f"--html would overwrite the table {self.table}")
+        answer = Model.load(self.model).ask(table, self.question)
         if self.html:
-            from rlsys.pages import write_page
-            from rlsys.qa.explanation import explain
-
-            if self.html.exists() and self.html.samefile(self.table):
-                raise RlsysError(f"--html would overwrite the table {self.table}")
-            write_page(self.html, explain(self.question, answer))
-        program = answer.program
+            answer.write_html(self.html)
         if self.json:
             shown = {
                 "answer": answer.items,
-                "program": str(program),
-                "english": program.in_english(),
+                "program": str(answer.program),
+                "english": answer.english,
+                "confidence": answer.confidence,
+                "warnings": answer.warnings,
+                "cells": answer.cells,
             }
-            print(json.dumps(shown | {"confidence": answer.confidence, "cells": answer.cells}))
+            print(json.dumps(shown))
             return
-        print(f"answer:     {_one_line(' | '.join(answer.items))}")
-        print(f"program:    {_one_line(str(program))}")
-        print(f"in words:   {_one_line(program.in_english())}")
+        print(f"answer:     {_one_line(str(answer))}")
+        print(f"program:    {_one_line(str(answer.program))}")
+        print(f"in words:   {_one_line(answer.english)}")
         print(f"confidence: {answer.confidence:.0%}")
+        for warning in answer.warnings:
+            print(f"warning:    {_one_line(warning)}")
 
 
-def _load(path: Path | None, no_ranker: bool = False) -> Model:
-    if path is None:
-        raise RlsysError("give --model: a model folder, or the --out of `rlsys qa train`")
+def _load(path: Path | None, no_ranker: bool) -> Model:
     model = Model.load(path)
     return model.without_ranker() if no_ranker else model
 

@@ -15,20 +15,17 @@ class _Token(NamedTuple):
     colour: str
 
 
-def explain(question: str, answer: Answer) -> str:
+def explain(answer: Answer) -> str:
     """One HTML page: the table with the cells used, and the beam with its tokens coloured."""
-    table, program, used = answer.problem.table, answer.program, answer.cells
+    table, used = answer.problem.table, answer.cells
     wanted = dict.fromkeys(
         [*(row for row, _ in used), *range(min(table.row_count, MAX_ROWS_SHOWN))]
     )
     shown = sorted(list(wanted)[:MAX_ROWS_SHOWN])
     return render(
         "explanation.html",
-        title=question,
-        answer=" | ".join(answer.items),
-        confidence=answer.confidence,
-        program=str(program),
-        english=program.in_english(),
+        title=answer.question,
+        answer=answer,
         header=table.header,
         rows=[(row, [column[row] for column in table.columns]) for row in shown],
         row_count=table.row_count,

@@ -1,31 +1,37 @@
 """A trained model: answering questions with it, and its folder."""
 
-from collections.abc import Iterator, Sequence
+import hashlib
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from rlsys.actors.tables.candidates import decode
 from rlsys.console import log
 from rlsys.envs.arrays import Floats
+from rlsys.envs.errors import DataError
 from rlsys.envs.tables.beams import Candidates
 from rlsys.envs.tables.datasets import Question, pose_by_table
 from rlsys.envs.tables.grammar import STAGES
 from rlsys.envs.tables.operators import OPERATORS
 from rlsys.envs.tables.problem import Problem, ProblemMaker
-from rlsys.envs.tables.reading import read_table
+from rlsys.envs.tables.reading import TableSource, read_table
 from rlsys.envs.tables.table import Table
 from rlsys.learners.tables.calibration import Calibration
 from rlsys.learners.tables.encoder import EncoderSettings
 from rlsys.learners.tables.policy import Policy
 from rlsys.learners.tables.ranking import Ranker, RankerSettings
-from rlsys.learners.tensors import prefixed, section
+from rlsys.learners.tensors import Tensors, prefixed, section
 from rlsys.qa.answers import Answer, choose
+from rlsys.qa.arithmetic import small_network_mode
 from rlsys.storage import StorageError, read_model, write_model
 
 POLICY_BEAM_WIDTH = 5
 
 _CHUNK = 512
 _LANGUAGE = {"operators": [operator.name for operator in OPERATORS], "stages": list(STAGES)}
+_makers: weakref.WeakKeyDictionary[Table, ProblemMaker] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -36,10 +42,20 @@ class Model:
     ranker: Ranker | None = None
     calibration: Calibration = field(default_factory=Calibration)
 
-    def ask(self, table: Table | Path | str, question: str) -> Answer:
-        """Answer a question about a table, or about the table in a file."""
-        maker = ProblemMaker(table if isinstance(table, Table) else read_table(table))
-        return self.solve([maker.pose(question)])[0]
+    def ask(self, table: TableSource, question: str) -> Answer:
+        """Answer a question about a table.
+
+        A file or DataFrame is read anew each time; a `Table`, from `read_table`, only once.
+        """
+        return self.ask_many(table, [question])[0]
+
+    def ask_many(self, table: TableSource, questions: Iterable[str]) -> list[Answer]:
+        """Answer questions about one table, in batches."""
+        if isinstance(questions, str):
+            raise DataError("ask_many takes a list of questions; for one question, use ask")
+        table, texts = read_table(table), list(questions)
+        answers = self.solve([_pose(table, text) for text in texts])
+        return [replace(own, question=text) for own, text in zip(answers, texts, strict=True)]
 
     def predict(self, questions: Sequence[Question]) -> Iterator[tuple[int, Answer]]:
         """The index and answer of each question that can be read; the others are logged."""
@@ -54,6 +70,7 @@ class Model:
         for fault in faults:
             log.warning(fault)
 
+    @small_network_mode()
     def solve(self, problems: Sequence[Problem]) -> list[Answer]:
         width = self.ranker.settings.beam_width if self.ranker else POLICY_BEAM_WIDTH
         return self.rank(problems, [decode(policy, problems, width) for policy in self.policies])
@@ -81,7 +98,23 @@ class Model:
     def without_ranker(self) -> "Model":
         return replace(self, ranker=None, calibration=Calibration()) if self.ranker else self
 
-    def save(self, folder: Path | str) -> None:
+    def __repr__(self) -> str:
+        ranker = self.ranker.settings.kind if self.ranker else None
+        return f"Model(policies={len(self.policies)}, ranker={ranker!r})"
+
+    def fingerprint(self) -> str:
+        """Changes with any weight or setting, but not with where the files are."""
+        description, weights = self._stored()
+        digest = hashlib.sha256(repr(description).encode())
+        for tensor in weights.values():
+            digest.update(tensor.numpy().tobytes())
+        return digest.hexdigest()[:16]
+
+    def save(self, folder: Path | str, *, compact: bool = False) -> None:
+        """Write a model folder; if `compact`, at half the size, with weights rounded to 16 bits."""
+        write_model(Path(folder), "qa", *self._stored(), compact)
+
+    def _stored(self) -> tuple[dict[str, Any], Tensors]:
         weights = prefixed("ranker", self.ranker.state_dict()) if self.ranker else {}
         for index, policy in enumerate(self.policies):
             weights |= prefixed(f"policy-{index}", policy.state_dict())
@@ -91,12 +124,15 @@ class Model:
             "ranker": self.ranker.settings.model_dump() if self.ranker else None,
             "calibration": self.calibration._asdict(),
         }
-        write_model(Path(folder), "qa", description, weights)
+        return description, weights
 
     @classmethod
-    def load(cls, path: Path | str) -> "Model":
-        """Load a model folder, or the model of a run or sweep: the final or the best so far."""
-        with read_model(Path(path), "qa") as (description, weights):
+    def load(cls, path: Path | str | None = None) -> "Model":
+        """Load a model folder, or the model of a run or sweep: the final or the best so far.
+
+        With no path, it is the model inside the package.
+        """
+        with read_model(None if path is None else Path(path), "qa") as (description, weights):
             if description["language"] != _LANGUAGE:
                 raise StorageError(f"{path} is not a model for this version's table language")
             policies = tuple(
@@ -111,3 +147,13 @@ class Model:
                     RankerSettings(**description["ranker"]), section("ranker", weights)
                 )
             return cls(policies, ranker, Calibration(**description["calibration"]))
+
+
+def _pose(table: Table, question: str) -> Problem:
+    """The work that a table's questions share is kept for as long as the table lives."""
+    if not isinstance(question, str):
+        raise DataError(f"a question is text, not {type(question).__name__}")
+    if table not in _makers:
+        # A maker that held the table itself would keep its own key alive.
+        _makers[table] = ProblemMaker(weakref.proxy(table))
+    return replace(_makers[table].pose(question), table=table)

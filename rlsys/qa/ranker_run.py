@@ -17,10 +17,15 @@ from rlsys.learners.tables.encoder import build_vocabulary
 from rlsys.learners.tables.ranker_update import Lesson, RankerLearner, Shard
 from rlsys.learners.tables.ranking import Ranker, RankerSettings
 from rlsys.learners.tensors import Tensors, copied, prefixed, section
+from rlsys.qa.fine_tuning import with_words
 from rlsys.system.crew import Crew, OnStep
 from rlsys.system.hiring import hire
 from rlsys.system.run import Limits, Run
 from rlsys.system.settings import Resources
+
+
+class NothingToRankError(DataError):
+    """The beams have no order to teach."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class Ranking:
     settings: RankerSettings
     vocabulary: Ints
     seed: int
+    start: Tensors | None = None
 
     def draws(self) -> tuple[int, np.random.Generator]:
         """The network's seed, and the generator for all the rest."""
@@ -38,6 +44,8 @@ class Ranking:
         return int(random.integers(2**63)), random
 
     def network(self) -> Ranker:
+        if self.start:
+            return Ranker.from_weights(self.settings, with_words(self.start, self.vocabulary))
         return Ranker(self.settings, self.vocabulary, self.draws()[0])
 
     def actor(self, data: Any, network: Ranker) -> None:
@@ -108,17 +116,17 @@ def train_ranker(
     seed: int,
     resources: Resources,
     limits: Limits,
+    start: Ranker | None = None,
 ) -> Ranker | None:
     """The ranker, on the CPU; or None if the limits came first."""
     vocabulary = build_vocabulary((own.problem for own in lessons), settings.encoder.min_tables)
     # Only a beam with both right and wrong programs has an order to teach.
     lessons = [lesson for lesson in lessons if len(set(lesson.right)) == 2]
     if not lessons:
-        raise DataError(
-            "no beam holds both a right and a wrong program, so a ranker has nothing to learn; "
-            "train with --ranker.kind none"
+        raise NothingToRankError(
+            "no beam holds both a right and a wrong program, so a ranker has nothing to learn"
         )
-    recipe = Ranking(settings, vocabulary, seed)
+    recipe = Ranking(settings, vocabulary, seed, start.state_dict() if start else None)
     with hire(recipe, None, resources.model_copy(update={"actors": 0})) as crew:
         trainer = recipe.trainer(crew, lessons)
         finished = Run(folder, crew, trainer, review=lambda _: {}).train(limits)

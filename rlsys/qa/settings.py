@@ -17,6 +17,8 @@ class SearchSettings(VisitSettings):
 class TrainSettings(MapoSettings):
     """What decides the result of a run."""
 
+    init_rate_factor: float = Field(default=0.1, gt=0)
+    """With --init, the learning rates of the policy and the ranker are multiplied by this."""
     search: SearchSettings = SearchSettings()
     encoder: EncoderSettings = EncoderSettings()
     ranker: RankerSettings = RankerSettings()

@@ -14,6 +14,8 @@ from rlsys.learners.mapo import PolicyLearner
 from rlsys.learners.memory import Memory
 from rlsys.learners.tables.encoder import build_vocabulary
 from rlsys.learners.tables.policy import Policy
+from rlsys.learners.tensors import Tensors
+from rlsys.qa.fine_tuning import with_words
 from rlsys.qa.settings import SearchSettings, TrainSettings
 from rlsys.system.crew import Crew, pipeline
 from rlsys.system.mapo import MapoTrainer
@@ -27,17 +29,27 @@ TableCrew = Crew[Actor, PolicyLearner]
 
 @dataclass(frozen=True)
 class Mapo:
-    """The recipe for table QA. Its data is a list of examples."""
+    """The recipe for table QA. Its data is a list of examples.
+
+    Attributes:
+        start: The weights of a trained policy, to begin from.
+    """
 
     settings: TrainSettings
     vocabulary: Ints
+    start: Tensors | None = None
 
     @classmethod
-    def of(cls, examples: Iterable[Example], settings: TrainSettings) -> "Mapo":
+    def of(
+        cls, examples: Iterable[Example], settings: TrainSettings, start: Tensors | None = None
+    ) -> "Mapo":
         problems = (problem for problem, _ in examples)
-        return cls(settings, build_vocabulary(problems, settings.encoder.min_tables))
+        return cls(settings, build_vocabulary(problems, settings.encoder.min_tables), start)
 
     def network(self) -> Policy:
+        if self.start:
+            weights = with_words(self.start, self.vocabulary)
+            return Policy.from_weights(self.settings.encoder, weights)
         return Policy.from_seed(self.settings.encoder, self.vocabulary, self.settings.seed)
 
     def actor(self, data: Sequence[Example], network: Policy) -> Actor:

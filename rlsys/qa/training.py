@@ -2,20 +2,22 @@
 
 import math
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from rlsys.actors.tables.actor import warm_up
 from rlsys.console import log
 from rlsys.envs.tables.beams import Candidates
-from rlsys.envs.tables.datasets import EXAMPLE_SET
+from rlsys.envs.tables.datasets import EXAMPLE_SET, Example
 from rlsys.learners.memory import Memory
-from rlsys.learners.tables.ranking import Ranker, RankerSettings
+from rlsys.learners.tables.ranking import Ranker
+from rlsys.qa.arithmetic import small_network_mode
 from rlsys.qa.corpus import Corpus, Subset
 from rlsys.qa.evaluation import answer_all, grade
+from rlsys.qa.fine_tuning import load_start, settings_from
 from rlsys.qa.model import Model
 from rlsys.qa.policy_run import train_policy
-from rlsys.qa.ranker_run import train_ranker
+from rlsys.qa.ranker_run import NothingToRankError, train_ranker
 from rlsys.qa.results import Row, write_results
 from rlsys.qa.settings import TrainSettings
 from rlsys.qa.stacking import (
@@ -28,6 +30,7 @@ from rlsys.qa.stacking import (
     write_beams,
 )
 from rlsys.qa.trainer import Mapo, TableCrew, Trainer, explore
+from rlsys.qa.unsolved import report_unsolved, write_unsolved
 from rlsys.storage import DESCRIPTION, claim
 from rlsys.system.hiring import hire, premises
 from rlsys.system.run import Limits
@@ -38,32 +41,51 @@ _QUESTIONS_FOR_ACTORS = 5000
 _SECONDS_FOR_ACTORS = 120
 # More would only wait for the learner.
 _MAX_DEFAULT_ACTORS = 4
+# Fewer dev questions than this say less about a model's confidence than its start knew.
+_QUESTIONS_FOR_RECALIBRATING = 200
 
 
 class _PausedError(Exception):
     """The command has used up its steps or its time."""
 
 
+@small_network_mode()
 def train(
     out: Path | str,
     data: Path | str = EXAMPLE_SET,
     settings: TrainSettings = TrainSettings(),  # noqa: B008 (frozen)
     resources: Resources = Resources(),  # noqa: B008 (frozen)
+    init: Model | Path | str | None = None,
 ) -> Model:
     """Train in the folder `out`, or resume what is there. Returns the best model so far."""
     limits = Limits.of(resources)
     with premises(resources):
+        start = None if init is None else load_start(init)
+        settings = settings_from(start, settings) if start else settings
         log.info(f"reading {data}")
-        _train(Path(out), Corpus.read(Path(data), ("train", "dev")), settings, resources, limits)
+        corpus = Corpus.read(data, ("train", "dev"))
+        searched = corpus.examples[: len(corpus.splits["train"])]
+        if Path(data).is_file():
+            # The user did not choose the split, and should hear of a hopeless question in either.
+            searched = corpus.examples
+            log.info(f"questions held out as dev: {corpus.subset('dev').size}")
+        _train(Path(out), corpus, searched, settings, resources, limits, start)
     return Model.load(out)
 
 
 def _train(
-    out: Path, corpus: Corpus, settings: TrainSettings, resources: Resources, limits: Limits
+    out: Path,
+    corpus: Corpus,
+    searched: list[Example],
+    settings: TrainSettings,
+    resources: Resources,
+    limits: Limits,
+    start: Model | None,
 ) -> None:
     identity = {
         "kind": "qa run",
         "data": corpus.fingerprint(),
+        "init": start and start.fingerprint(),
         "settings": settings.model_dump(mode="json"),
     }
     with claim(out, identity):
@@ -72,52 +94,56 @@ def _train(
             return
         try:
             # The actors are let go before the ranker, which needs only learners, is trained.
-            with _hire(corpus, settings, resources) as crew:
-                memory = _explore(corpus, crew, settings)
+            with _hire(corpus, searched, settings, resources, start) as crew:
+                memory = explore(crew, len(searched), settings.search)
+                report_unsolved(out, corpus, memory.solved())
                 job = _Job(out, corpus, settings, resources.max_lag, crew, memory)
                 model = job.policy(out, corpus.subset("train"), corpus.subset("dev"), limits)
                 beams = job.beams(model, limits.deadline) if settings.ranker.kind != "none" else {}
             if beams:
-                ranker = _fit_ranker(
-                    out, corpus, beams, settings.ranker, settings.seed, resources, limits.deadline
-                )
+                ranker = _fit_ranker(out, corpus, beams, settings, resources, limits, start)
                 model = Model(model.policies, ranker)
-            _finish(out, corpus, model)
+            _finish(out, corpus, _calibrated(model, corpus, start))
         except _PausedError:
-            model = Model(Model.load(out).policies)
-            calibrated(model, answer_all(model, corpus, corpus.subset("dev"))).save(out / "best")
+            _calibrated(Model(Model.load(out).policies), corpus, start).save(out / "best")
             log.info("paused; the same command without its limit goes on from here")
-
-
-def _explore(corpus: Corpus, crew: TableCrew, settings: TrainSettings) -> Memory:
-    memory = explore(crew, len(corpus.splits["train"]), settings.search)
-    solved, total = memory.solved().sum(), corpus.subset("train").size
-    log.info(
-        f"{solved} of {total} training questions have a rewarded program; "
-        f"{total - solved} have none"
-    )
-    return memory
 
 
 def _fit_ranker(
     out: Path,
     corpus: Corpus,
     beams: Beams,
-    settings: RankerSettings,
-    seed: int,
+    settings: TrainSettings,
     resources: Resources,
-    deadline: float,
-) -> Ranker:
+    limits: Limits,
+    start: Model | None,
+) -> Ranker | None:
     log.info(f"training the ranker on {len(beams)} beams")
-    lessons, limits = lessons_of(corpus, beams, settings.training_width), Limits(deadline=deadline)
-    if ranker := train_ranker(out / "ranker", lessons, settings, seed, resources, limits):
-        return ranker
-    raise _PausedError
+    lessons = lessons_of(corpus, beams, settings.ranker.training_width)
+    first = start.ranker if start else None
+    limits = Limits(deadline=limits.deadline)
+    try:
+        ranker = train_ranker(
+            out / "ranker", lessons, settings.ranker, settings.seed, resources, limits, first
+        )
+    except NothingToRankError as fault:
+        log.info(str(fault))
+        return first
+    if not ranker:
+        raise _PausedError
+    return ranker
+
+
+def _calibrated(model: Model, corpus: Corpus, start: Model | None) -> Model:
+    dev = corpus.subset("dev")
+    alike = start and bool(start.ranker) == bool(model.ranker)
+    if start and alike and dev.size < _QUESTIONS_FOR_RECALIBRATING:
+        return replace(start, policies=model.policies, ranker=model.ranker)
+    return calibrated(model, answer_all(model, corpus, dev))
 
 
 def _finish(out: Path, corpus: Corpus, model: Model) -> None:
     dev = corpus.subset("dev")
-    model = calibrated(model, answer_all(model, corpus, dev))
     final = alone = {"dev": asdict(grade(model.without_ranker(), corpus, dev))}
     rows = [Row.of("", "policy", [(alone, {})])]
     if model.ranker:
@@ -125,11 +151,15 @@ def _finish(out: Path, corpus: Corpus, model: Model) -> None:
         rows.append(Row.of("", "policy + ranker", [(final, alone)]))
     write_results(out, rows)
     model.save(out / "model")
-    log.info(f"{out / 'model'}: {final['dev']['accuracy']:.1%} on dev")
+    log.info(f"{out / 'model'}: {final['dev']['accuracy']:.1%} on {dev.size} dev questions")
 
 
 def _hire(
-    corpus: Corpus, settings: TrainSettings, resources: Resources
+    corpus: Corpus,
+    searched: list[Example],
+    settings: TrainSettings,
+    resources: Resources,
+    start: Model | None,
 ) -> AbstractContextManager[TableCrew]:
     examples = corpus.examples[: len(corpus.splits["train"])]
     pays = (
@@ -138,7 +168,8 @@ def _hire(
     )
     # Once, here, and not in every actor.
     warm_up(examples[0])
-    return hire(Mapo.of(examples, settings), examples, resources, _MAX_DEFAULT_ACTORS, pays)
+    recipe = Mapo.of(examples, settings, start.policies[0].state_dict() if start else None)
+    return hire(recipe, searched, resources, _MAX_DEFAULT_ACTORS, pays)
 
 
 @dataclass
@@ -155,10 +186,11 @@ class _Job:
     def policy(self, folder: Path, training: Subset, dev: Subset | None, limits: Limits) -> Model:
         examples, questions = self.corpus.examples, training.indices
         trainer = Trainer(self.settings, self.crew, examples, self.memory, questions, self.max_lag)
-        if (
-            not train_policy(folder, trainer, self.corpus, training, dev, limits)
-            or limits.reached()
-        ):
+        finished = train_policy(folder, trainer, self.corpus, training, dev, limits)
+        if folder == self.out:
+            # Training goes on exploring, and may have solved some since they were first listed.
+            write_unsolved(folder, self.corpus, trainer.memory.solved())
+        if not finished or limits.reached():
             raise _PausedError
         # Without the calibration that a pause may have left there.
         return Model(Model.load(folder / "best").policies)

@@ -89,6 +89,10 @@ def test_a_model_folder_moves_and_needs_no_flags(rlsys, tmp_path):
     before = rlsys("qa", "evaluate", "--data", EXAMPLE_SET, "--model", tmp_path / "run", "--json")
     moved = shutil.move(tmp_path / "run" / "model", tmp_path / "moved")
     assert {path.name for path in moved.iterdir()} == {"model.json", "weights.safetensors"}
+    archive = shutil.make_archive(tmp_path / "model", "zip", moved)
+    assert "give a folder with model.json" in rlsys(
+        "qa", "evaluate", "--data", EXAMPLE_SET, "--model", archive, status=1
+    )
     for path in (moved, moved / "model.json"):
         assert rlsys("qa", "evaluate", "--data", EXAMPLE_SET, "--model", path, "--json") == before
 
@@ -117,10 +121,12 @@ def test_a_report_stands_alone(rlsys, run):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["qa", "ask", PLANETS, "why?"], "give --model"),
         (["qa", "ask", PLANETS, "why?", "--model", PLANETS], "no model at"),
         (["qa", "ask", "gone.csv", "why?"], "gone.csv: No such file"),
-        (["qa", "train", "--out", "run", "--data", "gone"], "found neither"),
+        (["qa", "train", "--out", "run", "--data", "gone"], "gone: no such file or folder"),
+        (["qa", "train", "--out", "run", "--data", "."], "found neither"),
+        (["qa", "train", "--out", "run", "--data", PLANETS], "lacks question, table, answer"),
+        (["qa", "train", "--out", "run", "--init", "gone"], "no model at gone"),
         (
             ["qa", "train", "--out", "run", "--config", "typo.toml"],
             "typo.toml: epohcs: Extra inputs",

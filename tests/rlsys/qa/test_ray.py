@@ -7,6 +7,7 @@ import torch
 
 from rlsys.actors.tables.actor import Actor
 from rlsys.envs.tables.datasets import EXAMPLE_SET, read_split
+from rlsys.learners.mapo import PolicyLearner
 from rlsys.local_ray import local_ray
 from rlsys.qa.corpus import Corpus
 from rlsys.qa.evaluation import evaluate
@@ -21,6 +22,8 @@ from rlsys.storage import read_tensors
 from rlsys.sweeps import read_sweep, write_report
 from rlsys.system.settings import Resources
 from rlsys.system.tuning import RESULT, SweepError
+from tests.support.commands import until
+from tests.support.docs import PAGES, examples
 from tests.support.worlds import QUICK
 
 
@@ -51,6 +54,29 @@ def test_without_lag_an_actor_gives_the_weights_of_one_process(tmp_path):
     torch.testing.assert_close(
         weights(tmp_path / "ray"), weights(tmp_path / "local"), rtol=0, atol=0
     )
+
+
+def test_a_learners_fault_is_raised_and_lets_the_actors_go(tmp_path, monkeypatch):
+    import ray
+
+    update = PolicyLearner.update
+
+    def fail_at_step_3(learner, *arguments, **options):
+        if learner.descent.steps == 3:
+            raise ArithmeticError("the cause")
+        return update(learner, *arguments, **options)
+
+    monkeypatch.setattr(PolicyLearner, "update", fail_at_step_3)
+    with pytest.raises(ArithmeticError, match="the cause"):
+        train(tmp_path, settings=QUICK, resources=Resources(actors=1, device="cpu"))
+    until(lambda: ray.available_resources().get("CPU") == 2, 30)
+
+
+def test_the_docs_examples_that_need_ray_run(capsys):
+    for page in PAGES:
+        for code in examples(page, with_ray=True):
+            exec(compile(code, str(page), "exec"), {})
+    assert capsys.readouterr().out.strip()
 
 
 def test_the_algorithm_trains_restores_and_reports_faults_as_rllib_users_expect(
