@@ -65,7 +65,8 @@ class Corpus:
             examples = make_examples(questions, faults)
             for fault in faults:
                 log.warning(fault)
-            if not examples:
+            # A file's dev split may be one question, and no user chose it.
+            if not examples and not (split == "dev" and Path(data).is_file()):
                 raise DataError(f"{data}: none of the {split} questions can be read")
             corpus.splits[split] = range(len(corpus.examples), len(corpus.examples) + len(examples))
             lowest = -sum(map(len, corpus.unreadable.values()))

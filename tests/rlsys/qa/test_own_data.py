@@ -47,6 +47,18 @@ def test_a_file_of_two_or_three_lines_trains(tmp_path, count):
     assert unsolved(tmp_path / "run") == []
 
 
+@pytest.mark.parametrize("in_dev", [False, True])
+def test_a_missing_table_stops_no_run_whichever_split_it_is_in(tmp_path, in_dev):
+    data = questions_file(tmp_path, PAIRS)
+    text = data.read_text()
+    for number in range(100):
+        data.write_text(f"{text}Who is {number}?,gone.csv,Ada\n")
+        if (read_split(data, "dev")[0].table.name == "gone.csv") == in_dev:
+            break
+    train(data, tmp_path / "run", **SHORT)
+    assert unsolved(tmp_path / "run") == [("6", f"Who is {number}?", "Ada")]
+
+
 def test_a_ranker_with_nothing_to_learn_is_left_out(tmp_path):
     # The policy stays untrained, so its narrow beam holds only wrong programs.
     data = questions_file(tmp_path, [PAIRS[3]])
