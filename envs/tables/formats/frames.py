@@ -116,7 +116,7 @@ def _cells(column: pd.Series) -> list[str]:
         elif kind.kind in "iuf":
             texts = _numerals(values.to_numpy())
         else:
-            texts = list(map(_spell, values.tolist()))
+            texts = list(map(spell, values.tolist()))
     # The code of a missing value is -1.
     return np.array([*texts, ""], dtype=object)[codes].tolist()
 

@@ -20,6 +20,7 @@ from hypothesis import strategies as st
 
 from rlsys.envs.errors import TableError
 from rlsys.envs.tables import grid
+from rlsys.envs.tables.formats import archives
 from rlsys.envs.tables.formats.spelling import spell
 from rlsys.envs.tables.reading import read_grid, read_table
 
@@ -316,7 +317,7 @@ def test_a_sheet_reads_as_its_csv_file(tmp_path):
             [None, "Region", "Day", "Sold", None, "Paid", "Took"],
             [None, "North", datetime(2024, 1, 2), 3.0, None, True, timedelta(hours=26)],
             [None, None, datetime(2024, 1, 3, 9, 30), 0.1 + 0.2, None, False, None],
-            [None, "South", None, "007", None, None, time(9, 30)],
+            [None, "South", None, "007", None, "#N/A", time(9, 30)],
         ]
     )
     book["Data"].merge_cells("B2:G2")
@@ -326,7 +327,7 @@ def test_a_sheet_reads_as_its_csv_file(tmp_path):
         "Region": ["North", "North", "South"],
         "Day": ["2024-01-02", "2024-01-03 09:30:00", ""],
         "Sold": ["3", "0.3", "007"],
-        "Paid": ["TRUE", "FALSE", ""],
+        "Paid": ["TRUE", "FALSE", "#N/A"],
         "Took": ["26:00:00", "", "09:30:00"],
     }
 
@@ -343,6 +344,27 @@ def test_choosing_a_sheet(tmp_path, caplog):
         read_table(path, "Q1")
     with pytest.raises(TableError, match="at least one row"):
         read_table(path, "Empty")
+
+
+def test_a_sheet_is_measured_by_its_filled_cells_before_it_is_loaded(tmp_path):
+    rows = [["a", "b"], [1, 2]]
+    book = workbook(Styled=rows, Stray=rows)
+    book["Styled"]["CA1048576"].number_format = "0.00"
+    book["Stray"]["CA1048576"] = "stray"
+    path = saved(book, tmp_path / "t.xlsx")
+    assert archives.oversized_sheets(path.read_bytes(), path) == {"Stray"}
+    assert contents(path) == {"a": ["1"], "b": ["2"]}
+
+
+def test_an_opendocument_sheet(tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>a</text:p></table:table-cell>'
+    number = '<table:table-cell office:value-type="float" office:value="3"/>'
+    rows = "".join(f"<table:table-row>{row}</table:table-row>" for row in (cell, number))
+    with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="S">{rows}</table:table>')
+    assert contents(tmp_path / "t.ods") == {"a": ["3"]}
 
 
 def test_json_numbers_keep_their_spelling_and_nested_fields_get_columns(tmp_path):
