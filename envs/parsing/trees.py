@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from rlsys.envs.parsing.drawing import draw
+
 ROOT = "ROOT"
 FRAGMENT = "FRAG"
 INTERMEDIATE = "@"
 NONE = -1
 
+_LONGEST_REPR = 4000
 _ESCAPES = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
 
 # A label, its first word, and the word after its last.
@@ -49,7 +52,12 @@ class Tree:
         return f"({ROOT} {' '.join(leaves)})"
 
     def __repr__(self) -> str:
-        return f"<Tree {self}>"
+        text = str(self)
+        return f"<Tree {text[:_LONGEST_REPR]}{'…' * (len(text) > _LONGEST_REPR)}>"
+
+    def _repr_svg_(self) -> str | None:
+        phrases = ((ROOT, 0, len(self.words)), *self.brackets)
+        return draw(self.words, self.tags, phrases) if self.words else None
 
     def _leaves(self) -> Iterator[tuple[str, str]]:
         return zip(self.tags, map(escape, self.words), strict=True)
