@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import filelock
+import numpy as np
 import safetensors
 import safetensors.torch
 import torch
+from torch.overrides import TorchFunctionMode
 
 from rlsys.envs.errors import RlsysError
 from rlsys.learners.tensors import Tensors
@@ -27,6 +29,11 @@ SHIPPED = Path(__file__).parent / "models"
 
 _WHOLE = (torch.int8, torch.int16, torch.int32, torch.int64)
 _WIDE = {str(kind): kind for kind in (*_WHOLE, torch.float32, torch.float64)}
+# What Python, NumPy and torch raise when given values of the wrong kind or size.
+_MISFITS = (
+    *(LookupError, TypeError, ValueError, AttributeError),
+    *(ArithmeticError, RuntimeError, AssertionError, MemoryError),
+)
 
 
 class StorageError(RlsysError):
@@ -56,7 +63,7 @@ def read_json(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
         version = content.pop("format")
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as fault:
+    except (OSError, *_MISFITS) as fault:
         raise StorageError(f"cannot read {path}: it is missing or damaged ({fault})") from fault
     if version != FORMAT_VERSION:
         raise StorageError(f"{path} has format {version}, and this rlsys reads {FORMAT_VERSION}")
@@ -73,7 +80,7 @@ def read_tensors(path: Path) -> tuple[Tensors, Any]:
         with safetensors.safe_open(path, "pt") as file:
             tensors = {name: file.get_tensor(name).clone() for name in file.offset_keys()}
             return tensors, json.loads(file.metadata()["notes"])
-    except (OSError, safetensors.SafetensorError, KeyError, TypeError) as fault:
+    except (OSError, safetensors.SafetensorError, *_MISFITS) as fault:
         raise StorageError(f"cannot read {path}: it is missing or damaged ({fault})") from fault
 
 
@@ -123,9 +130,31 @@ def read_model(path: Path | None, task: str) -> Iterator[tuple[dict[str, Any], T
         raise StorageError(f"{folder} is a model for `rlsys {description.get('task')}`, not {task}")
     try:
         weights, kinds = read_tensors(folder / WEIGHTS)
-        yield description, weights | {n: weights[n].to(_WIDE[kinds[n]]) for n in kinds or ()}
-    except (LookupError, TypeError, ValueError, RuntimeError, AttributeError) as fault:
+        weights |= {name: weights[name].to(_WIDE[kinds[name]]) for name in kinds or ()}
+        if not all(np.isfinite(tensor.numpy()).all() for tensor in weights.values()):
+            raise StorageError(f"{folder / WEIGHTS} is damaged: it holds NaN or infinity")
+        with _Allowance(2 * sum(tensor.numel() for tensor in weights.values())):
+            yield description, weights
+    except _MISFITS as fault:
         raise StorageError(f"{folder}: {DESCRIPTION} and {WEIGHTS} do not fit together") from fault
+
+
+class _Allowance(TorchFunctionMode):
+    """Stops this thread from building networks far larger than the weights that are to fill them.
+
+    Layers begin as `torch.empty`, which takes up no memory until it is written to.
+    """
+
+    def __init__(self, numbers: int) -> None:
+        self._left = numbers
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **kwargs or {})
+        if func is torch.empty:
+            self._left -= result.numel()
+            if self._left < 0:
+                raise ValueError("the networks are larger than their weights")
+        return result
 
 
 @contextmanager

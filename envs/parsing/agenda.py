@@ -31,6 +31,8 @@ def priority_of(agenda: Floats, item: int) -> float:
 def put(agenda: Floats, item: int, priority: float, soft: bool) -> None:
     """Push an item, change its priority, or remove it with ABSENT."""
     node = np.uint64(len(agenda) // 2 + item)
+    # NaN, from a damaged model, would lead `choose` to a leaf that has no item.
+    priority = ABSENT if math.isnan(priority) else priority
     while agenda[node] != priority:
         agenda[node] = priority
         if node == 1:

@@ -44,7 +44,8 @@ class RuleIndex(NamedTuple):
         return cls(
             offsets_of(rules.left * (count + 1) + rules.right + 1, count * (count + 1)),
             rules.parent.astype(np.int32),
-            np.log(rules.probability).astype(np.float32),
+            # Rounding may pass 1, and a cycle of unary rules must never gain.
+            np.log(rules.probability.clip(max=1)).astype(np.float32),
             labels.astype(np.int32),
             np.zeros(count, np.int32) if layers is None else layers.astype(np.int32),
         )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsys.envs.arrays import Floats, Ints
+from rlsys.envs.errors import GrammarError
 from rlsys.envs.jit import inlined, leaf
 from rlsys.envs.lanes import WIDTH, load, spread, store, total
 from rlsys.envs.parsing.grammar import Grammar, Rules
@@ -19,6 +20,7 @@ UNIT = 0
 PARENT, LEFT, RIGHT, BLOCK = range(4)
 # Substates this improbable are passed over, which also keeps denormal numbers out.
 _NEGLIGIBLE = 1e-9
+_MAX_WEIGHTS = 1 << 29
 
 
 class Blocks(NamedTuple):
@@ -71,6 +73,8 @@ def pack(grammar: Grammar, rules: Rules) -> Blocks:
     labels = by_label.select(first)
     rows, columns, depths = shapes_of(grammar, labels)
     starts = np.concatenate([[0], (rows * columns * depths).cumsum()])
+    if starts[-1] > _MAX_WEIGHTS:
+        raise GrammarError("the grammar's labels have too many substates to hold in memory")
     substates = np.arange(grammar.symbol_count) - grammar.label_starts[grammar.symbol_labels]
     parent, left, right = (np.maximum(column, 0) for column in rules.renamed(substates)[:3])
     places = starts[blocks] + (left * columns[blocks] + right) * depths[blocks] + parent

@@ -1,5 +1,6 @@
 """A latent-variable PCFG: each label is split into substates, and a substate is a symbol."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,6 +13,8 @@ from rlsys.envs.errors import GrammarError
 from rlsys.envs.parsing.trees import INTERMEDIATE, NONE, ROOT, Tree
 
 MAX_SYMBOLS = 4000
+
+_LABEL = re.compile(r"[^\s()]+", re.ASCII)
 
 
 class Rules(NamedTuple):
@@ -71,10 +74,17 @@ class Grammar:
         parent, left, right, probability = self.rules
         labels, count = self.symbol_labels, self.symbol_count
         if not (
-            ROOT in self.labels[self.tag_count :]
+            0 < self.tag_count < len(self.labels)
+            and ROOT in self.labels[self.tag_count :]
+            and all(isinstance(name, str) and _LABEL.fullmatch(name) for name in self.labels)
+            and all(isinstance(word, str) for word in self.words)
+            # Induction halves every symbol before it merges some.
+            and count <= 2 * MAX_SYMBOLS
+            and all(column.ndim == 1 for column in self.rules)
             and np.array_equal(np.unique(labels), np.arange(len(self.labels)))
             and (np.diff(labels) >= 0).all()
             and 0 <= self.ancestry.min() <= self.ancestry.max() < count
+            and self._levels_nest()
             and 0 < len(parent) == len(left) == len(right) == len(probability)
             and 0 <= parent.min() <= parent.max() < count
             and -2 - len(self.words) < left.min() < NONE < left.max() < count
@@ -84,6 +94,14 @@ class Grammar:
             and ((probability > 0) & (probability < 1.001)).all()
         ):
             raise GrammarError("the grammar's rules, symbols and words do not fit together")
+
+    def _levels_nest(self) -> bool:
+        """Whether each level's symbols are numbered from 0, and each has one coarser symbol."""
+        sizes = [len(np.unique(level)) for level in self.ancestry]
+        pairs = self.ancestry[1:] * self.symbol_count + self.ancestry[:-1]
+        return sizes == (self.ancestry.max(1) + 1).tolist() and sizes[1:] == [
+            len(np.unique(level)) for level in pairs
+        ]
 
     @property
     def symbol_labels(self) -> Ints:

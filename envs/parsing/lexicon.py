@@ -12,7 +12,7 @@ UNKNOWN = "UNK"
 
 _ENDINGS = ("ed", "ing", "ion", "er", "est", "ly", "ity", "y", "al")
 # Spellings that treebanks differ on. A word that is unknown takes the first one that is known.
-_VARIANTS = {
+VARIANTS = {
     "[": "(", "]": ")", "{": "(", "}": ")", "“": '`` "', "”": "'' \"", "‘": "` '", "’": "'",
     '"': "'' ”", "``": "“", "''": "”", "’s": "'s", "n’t": "n't", "—": "-- –", "–": "-- -",
     "…": "...",
@@ -21,6 +21,7 @@ _VARIANTS = {
 _SETTLED = 100
 # A rarer one is given the tags of its class too, as if seen this much more.
 _PSEUDO_COUNT = 0.3
+_FEW = 3
 _REMEMBERED_WORDS = 1 << 17
 
 
@@ -62,6 +63,15 @@ class Lexicon:
         # Not an lru_cache, whose cycle would keep these arrays until a full collection.
         self._entries: dict[tuple[str, bool], tuple[float, float, float]] = {}
 
+    def __contains__(self, word: str) -> bool:
+        return word in self._indices
+
+    def usual_tag(self, word: str) -> str | None:
+        """The most frequent tag of a word, if it was seen more than a few times."""
+        if word in self and self._masses[self._indices[word]] > _FEW * self._one_sighting:
+            return self.likeliest_tags([word])[0]
+        return None
+
     def emissions(self, words: Sequence[str]) -> Floats:
         """[word, tag symbol] the probability of each of a sentence's words."""
         entries = [self._look_up(word, place == 0) for place, word in enumerate(words)]
@@ -83,7 +93,7 @@ class Lexicon:
 
     def _entry(self, word: str, is_first: bool) -> tuple[float, float, float]:
         """The word's own row or -1, its class's row or -1, and the weight of the latter."""
-        spellings = (word, *_VARIANTS.get(word, "").split())
+        spellings = (word, *VARIANTS.get(word, "").split())
         own = next((self._indices[s] for s in spellings if s in self._indices), -1)
         if own >= 0 and self._masses[own] > _SETTLED * self._one_sighting:
             return own, -1, 0.0

@@ -1,6 +1,8 @@
-"""Cutting a sentence into the words that treebanks have. No character is changed or lost."""
+"""Cutting a sentence into the words that treebanks have. No character of a word is changed."""
 
 import re
+from functools import cache
+from unicodedata import category
 
 _ABBREVIATIONS = (
     "al approx ca cf Co Corp Dept Dr Drs Eq etc Fig Figs fig Inc Jr Ltd Mr Mrs Ms No no Prof Ref "
@@ -11,7 +13,10 @@ _PREFIXES = (
     "anti bi co counter de e ex extra hyper hypo inter intra macro micro mid mini mis multi neo "
     "non over pan para peri post pre pro pseudo re semi sub super trans tri ultra un under uni"
 )
-_LETTER = r"[\w\u0300-\u036f\u00ad\u200c\u200d]"
+# Accents, vowel signs, invisible characters and skin tones belong to the character before them.
+_MARKS = "".join(c for c in map(chr, range(0x10000)) if category(c) in ("Mn", "Mc", "Me", "Cf"))
+_MARKS += r"\U0001f3fb-\U0001f3ff\U000e0001-\U000e01ef"
+_LETTER = rf"[\w{_MARKS}]"
 _CLITIC = r"(?i:n['’]t|['’](?:s|re|ve|ll|d|m))(?!\w)"
 _TEMPLATE = rf"""
     -[LR][RSC]B-
@@ -22,20 +27,28 @@ _TEMPLATE = rf"""
   | (?i:can(?=not\b))
   | °[CF]\b
   | (?i:(?:{"|".join(_PREFIXES.split())})-(?=\w))*
-    (?:(?!{_CLITIC})(?:{_LETTER}|(?<=\w)[.'’&JOINERS](?=\w)|(?<=\d)[,:](?=\d)))+
+    (?:(?!{_CLITIC})(?:{_LETTER}|(?<={_LETTER})[.'’&JOINERS](?=\w)|(?<=\d)[,:](?=\d)))+
   | \.{{2,}} | -{{2,}} | [?!]+ | `` | ''
-  | \S
+  | [\U0001f1e6-\U0001f1ff]{{2}}
+  | \S(?:\u200d[\u2190-\u2bff\U0001f000-\U0001faff]|[{_MARKS}])*
 """
-_TOKEN = {
-    splits: re.compile(_TEMPLATE.replace("JOINERS", "" if splits else "/-"), re.VERBOSE)
-    for splits in (False, True)
-}
 _GIVEN_TOKEN = re.compile(r"\S+", re.ASCII)
 
 
 def tokenize(text: str, splits_hyphens: bool) -> list[str]:
     """The words of one raw sentence. A full stop at its very end is a word of its own."""
-    return _TOKEN[splits_hyphens].findall(text.strip())
+    tokens = _token(splits_hyphens).findall(text.strip())
+    return tokens if text.isprintable() else list(filter(visible, tokens))
+
+
+def visible(word: str) -> str:
+    """Without soft hyphens, zero-width spaces, marks of direction and control codes."""
+    return "".join(c for c in word if category(c) not in ("Cf", "Cc"))
+
+
+@cache
+def _token(splits_hyphens: bool) -> re.Pattern[str]:
+    return re.compile(_TEMPLATE.replace("JOINERS", "" if splits_hyphens else "/-"), re.VERBOSE)
 
 
 def split_tokens(text: str) -> list[str]:

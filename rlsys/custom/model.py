@@ -37,8 +37,9 @@ class Solution(NamedTuple):
 
 
 class Solver:
-    def __init__(self, env: str, settings: CustomSettings, weights: Tensors) -> None:
-        self.settings, self._replayer = settings, Replayer(env, settings.horizon)
+    def __init__(self, env: str | Replayer, settings: CustomSettings, weights: Tensors) -> None:
+        self.settings = settings
+        self._replayer = Replayer(env, settings.horizon) if isinstance(env, str) else env
         sizes = (self._replayer.observation_size, self._replayer.action_count)
         self.policy = FlatPolicy(settings.network, *sizes)
         self.policy.load_state_dict(weights)
@@ -64,5 +65,9 @@ class Solver:
     @classmethod
     def load(cls, path: Path | str, env: str) -> "Solver":
         """The caller names the environment, so that a model's file can never import a module."""
-        with read_model(Path(path), "custom") as (description, weights):
-            return cls(env, CustomSettings(**description["settings"]), weights)
+        with read_model(Path(path), "custom") as (description, _):
+            settings = CustomSettings(**description["settings"])
+        # Apart, so that what the user's code raises or allocates is not blamed on the files.
+        replayer = Replayer(env, settings.horizon)
+        with read_model(Path(path), "custom") as (_, weights):
+            return cls(replayer, settings, weights)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
+from operator import index
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,8 +23,9 @@ from rlsys.envs.parsing.features import NAMES
 from rlsys.envs.parsing.grammar import Grammar, Rules
 from rlsys.envs.parsing.lexicon import Lexicon
 from rlsys.envs.parsing.pieces import cut, flat_tree, join
+from rlsys.envs.parsing.spelling import Speller
 from rlsys.envs.parsing.tokens import split_tokens, tokenize
-from rlsys.envs.parsing.trees import Tree, unescape
+from rlsys.envs.parsing.trees import Tree
 from rlsys.learners.parsing.guide import Guide, GuideShape
 from rlsys.learners.tensors import prefixed, section
 from rlsys.local_ray import usable_cores
@@ -36,6 +38,7 @@ Text = str | Sequence[str]
 
 # Enough for the guide to find batches of like length, and few enough to keep every core busy.
 _WORDS_PER_CHUNK = 8000
+_GRAMMAR_KEYS = ("labels", "tag_count", "words")
 
 
 class Parsed(NamedTuple):
@@ -86,6 +89,12 @@ class Parser:
         chosen = validated(Decoder, self.decoder.model_dump() | changes, "decoder")
         return replace(self, decoder=chosen)
 
+    def ordered_by(self, ordering: Ordering) -> "Parser":
+        """The same grammar and guide, searched on an agenda by this priority."""
+        parser = replace(self, ordering=ordering, decoder=Decoder(kind="agenda"))
+        vars(parser)["lexicon"] = self.lexicon
+        return parser
+
     def words_of(self, sentence: Text) -> list[str]:
         if isinstance(sentence, str):
             return tokenize(sentence, splits_hyphens="HYPH" in self.grammar.labels)
@@ -95,21 +104,25 @@ class Parser:
         """Parse sentences of words in this thread. One that is too long is parsed in pieces."""
         pieces = [cut(words, MAX_WORDS) for words in sentences]
         given = list(chain.from_iterable(pieces))
-        plain = [[unescape(word) for word in words] for words in given]
+        plain = [self._speller.respell(words) for words in given]
         advice = self.guide.advise(plain) if self.guide and self._takes_advice else None
         with self._borrowed_search() as search:
             found = [search(words, advice and advice[i]) for i, words in enumerate(plain)]  # type: ignore[arg-type]
-        parts = map(self._parsed, given, found)
+        parts = map(self._parsed, given, plain, found)
         return [_joined([next(parts) for _ in own]) for own in pieces]
 
-    def _parsed(self, words: Sequence[str], found: Found) -> Parsed:
+    def _parsed(self, words: Sequence[str], plain: Sequence[str], found: Found) -> Parsed:
         if len(found.nodes):
             return Parsed(self.grammar.tree_of(words, found.nodes), found.costs)
-        return Parsed(flat_tree(words, self.lexicon.likeliest_tags(words)), found.costs)
+        return Parsed(flat_tree(words, self.lexicon.likeliest_tags(plain)), found.costs)
 
     @cached_property
     def lexicon(self) -> Lexicon:
         return Lexicon(self.grammar)
+
+    @cached_property
+    def _speller(self) -> Speller:
+        return Speller(self.lexicon)
 
     @property
     def _takes_advice(self) -> bool:
@@ -149,7 +162,7 @@ class Parser:
         description = {
             "decoder": self.decoder.model_dump(),
             "priority": self.ordering and _describe(self.ordering),
-            "grammar": {key: getattr(grammar, key) for key in ("labels", "tag_count", "words")},
+            "grammar": {key: getattr(grammar, key) for key in _GRAMMAR_KEYS},
             "guide": guide and {"shape": guide.shape.model_dump(), "clues": guide.clues},
         }
         weights = prefixed("grammar", stored) | prefixed(
@@ -168,12 +181,12 @@ class Parser:
             return cls(read_export(export))
         with read_model(path, "parser") as (description, weights):
             arrays = {name: tensor.numpy() for name, tensor in section("grammar", weights).items()}
-            labels, tag_count, words = description["grammar"].values()
+            labels, tag_count, words = (description["grammar"][key] for key in _GRAMMAR_KEYS)
             symbols = (arrays[name].astype(np.int64) for name in ("ancestry", *Rules._fields[:3]))
             ancestry, parent, left, right = symbols
             try:
-                rules = Rules(parent, left, right, arrays["probability"])
-                grammar = Grammar(tuple(labels), tag_count, tuple(words), ancestry, rules)
+                rules = Rules(parent, left, right, arrays["probability"].astype(np.float32))
+                grammar = Grammar(tuple(labels), index(tag_count), tuple(words), ancestry, rules)
             except GrammarError as fault:
                 raise ValueError from fault
             guide = ordering = None
@@ -182,8 +195,8 @@ class Parser:
                 guide = Guide(shape, own["clues"], tag_count, phrase_count).eval()
                 guide.load_state_dict(section("guide", weights))
             if own := description["priority"]:
-                values = (float(own["weights"][name]) for name in NAMES[own["features"]])
-                ordering = Ordering(own["features"], tuple(own["patterns"]), tuple(values))
+                values = tuple(float(own["weights"][name]) for name in NAMES[own["features"]])
+                ordering = Ordering(own["features"], tuple(map(str, own["patterns"])), values)
             return cls(grammar, guide, ordering, Decoder(**description["decoder"]))
 
 

@@ -1,7 +1,7 @@
 """The actor-learner loop for a priority function. It is on-policy: actors share each batch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -21,7 +21,7 @@ from rlsys.learners.parsing.priority import Priority, PriorityLearner
 from rlsys.learners.tensors import Tensors, prefixed
 from rlsys.parser.evaluation import evaluate
 from rlsys.parser.model import Parser
-from rlsys.parser.settings import Decoder, TrainSettings
+from rlsys.parser.settings import TrainSettings
 from rlsys.system.crew import Crew, Metrics, OnStep, pipeline
 from rlsys.system.run import Limits, Report, Run, Summary
 
@@ -75,7 +75,7 @@ class Prioritizing:
         ordering = Ordering(
             self.settings.features, self.patterns, tuple(weights["average"].tolist())
         )
-        return replace(parser, ordering=ordering, decoder=Decoder(kind="agenda"))
+        return parser.ordered_by(ordering)
 
 
 class Trainer:

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlsys.envs.parsing.pieces import cut
-from rlsys.envs.parsing.tokens import split_tokens, tokenize
+from rlsys.envs.parsing.tokens import split_tokens, tokenize, visible
 
 
 @pytest.mark.parametrize(
@@ -14,6 +14,7 @@ from rlsys.envs.parsing.tokens import split_tokens, tokenize
         "“|Wait|...|”| she| said| --| twice|?!",
         "We| can|not| reach| https://example.org/a?b=1|,| or| ann@example.org|.",
         "Cafe\u0301| at| 37|°C| in| the| U.S.| is| plan| B|.",
+        "हिन्दी| soft\u00adly| 👍🏽|👨\u200d👩\u200d👧|🇫🇷|🇩🇪| ❤\ufe0f|!",
     ],
 )
 def test_raw_text_is_cut_as_treebanks_cut_it(spaced):
@@ -28,10 +29,10 @@ def test_hyphens_are_cut_only_for_a_treebank_that_cuts_them():
 
 
 @given(st.text(st.sampled_from("an't.-/@w:( \t\n\u00a0\u2028é1,") | st.characters()), st.booleans())
-def test_only_spaces_are_lost(text, splits_hyphens):
+def test_only_what_cannot_be_seen_is_lost(text, splits_hyphens):
     tokens = tokenize(text, splits_hyphens)
-    assert "".join(tokens) == "".join(text.split())
-    assert all(tokens)
+    assert visible("".join(tokens)) == visible("".join(text.split()))
+    assert all(visible(token) and token in text for token in tokens)
 
 
 def test_given_tokens_keep_their_own_spaces_but_are_never_blank():

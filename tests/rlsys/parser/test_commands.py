@@ -111,17 +111,38 @@ def test_a_moved_model_scores_the_same_and_never_sees_the_gold_tags(rlsys, gramm
     assert original == blind
 
 
+@pytest.mark.parametrize("name", ["model.json", "weights.safetensors"])
+def test_either_file_of_a_model_names_it(grammar, name):
+    assert Parser.load(grammar / name).fingerprint() == Parser.load(grammar).fingerprint()
+
+
+def test_a_compact_model_is_smaller_parses_alike_and_is_rounded_only_once(grammar, tmp_path):
+    exact, weights = Parser.load(grammar), "weights.safetensors"
+    exact.save(tmp_path / "exact")
+    exact.save(tmp_path / "once", compact=True)
+    compact = Parser.load(tmp_path / "once")
+    compact.save(tmp_path / "twice", compact=True)
+    assert Parser.load(tmp_path / "exact").fingerprint() == exact.fingerprint()
+    assert Parser.load(tmp_path / "twice").fingerprint() == compact.fingerprint()
+    assert (tmp_path / "once" / weights).stat().st_size < 0.55 * (grammar / weights).stat().st_size
+    sentences = [tree.words for tree in read_treebank(EXAMPLE_TREEBANK, "dev")]
+    pairs = zip(exact.parse_many(sentences), compact.parse_many(sentences), strict=True)
+    assert sum(one != other for one, other in pairs) <= 1
+
+
 def test_mistakes_get_a_message(rlsys, grammar, run, tmp_path):
     shutil.copytree(grammar, tmp_path / "cut")
     description = json.loads((grammar / "model.json").read_text())
     del description["grammar"]["words"][5:]
     (tmp_path / "cut" / "model.json").write_text(json.dumps(description))
     (tmp_path / "bad.mrg").write_text("( (S (NN a)))\n( (S (NN a))")
+    shutil.make_archive(tmp_path / "model", "zip", grammar)
     evaluate = ("parser", "evaluate", "--treebank", EXAMPLE_TREEBANK, "--model")
     for arguments, message in [
         ((*evaluate, run), "a model for `rlsys qa`"),
         ((*evaluate, tmp_path / "cut"), "do not fit together"),
         ((*evaluate, tmp_path / "none"), "no model at"),
+        ((*evaluate, tmp_path / "model.zip"), "give a folder with model.json"),
         ((*evaluate, grammar, "--decoder", "agenda"), "needs a model from"),
         ((*evaluate, grammar, "--threshold", "-1"), "threshold"),
         ((*evaluate, grammar, "--max-words", "1"), "no sentence"),
