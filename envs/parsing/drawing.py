@@ -48,7 +48,10 @@ def draw(words: Sequence[str], tags: Sequence[str], phrases: Sequence[tuple[str,
         nodes.append((note, width + _width(note) // 2, 0))
         width += _width(note) + _GAP
     xs, ys = [x for _, x, _ in nodes], [floor - row * _ROW for _, _, row in nodes]
-    path = "".join(f"M{xs[a]} {ys[a] + 5}L{xs[b]} {ys[b] - 13}" for a, b in links)
+    # A line falls straight from the row below its parent, so that it crosses no other subtree.
+    path = "".join(
+        f"M{xs[a]} {ys[a] + 5}L{xs[b]} {ys[a] + _ROW - 13}V{ys[b] - 13}" for a, b in links
+    )
     texts = "".join(
         f'<text x="{x}" y="{y}" fill="{"#1a5fb4" if row else "black"}">{escape(text)}</text>'
         for (text, x, row), y in zip(nodes, ys, strict=True)
@@ -57,7 +60,7 @@ def draw(words: Sequence[str], tags: Sequence[str], phrases: Sequence[tuple[str,
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{floor + 10}" '
         f'viewBox="0 0 {width} {floor + 10}" font-family="monospace" font-size="13" '
         'text-anchor="middle"><rect width="100%" height="100%" fill="white"/>'
-        f'<path d="{path}" stroke="#999"/>{texts}</svg>'
+        f'<path d="{path}" stroke="#999" fill="none"/>{texts}</svg>'
     )
 
 
