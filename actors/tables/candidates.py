@@ -9,6 +9,7 @@ from rlsys.actors.tables.beam import beam_search
 from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.tables.beams import Candidates
 from rlsys.envs.tables.features import QuestionBatch, collate
+from rlsys.envs.tables.operators import OPERATORS
 from rlsys.envs.tables.problem import Problem, batches_by_size
 from rlsys.envs.tables.program import render_answer
 from rlsys.envs.tables.rowsets import RowSet
@@ -54,7 +55,14 @@ def _decode_one(problem: Problem, scores: Floats, attention: Floats, width: int)
         row_counts=np.bitwise_count(sets).sum(axis=2, dtype=np.int64),
         support=_support(problem, sets, lengths),
         answers=[
-            render_answer(problem.table, output[OPERATOR], output[FIELD], rows, value)
+            render_answer(
+                problem.table,
+                problem.verdicts,
+                OPERATORS[output[OPERATOR]].gives,
+                output[FIELD],
+                rows,
+                value,
+            )
             for output, rows, value in zip(outputs, sets[last], values.tolist(), strict=True)
         ],
     )
@@ -62,7 +70,7 @@ def _decode_one(problem: Problem, scores: Floats, attention: Floats, width: int)
 
 def _support(problem: Problem, sets: RowSet, lengths: Ints) -> Floats:
     """[program, word] the largest share of its final rows that match a literal on the word."""
-    _, first_word, last_word = problem.features.mentions.T[:, :, None]
+    first_word, last_word = problem.features.mentions.T[:, :, None]
     positions = np.arange(len(problem.words))
     covers = (first_word <= positions) & (positions <= last_word)
     rows = sets[np.arange(len(sets)), lengths - 2]

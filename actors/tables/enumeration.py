@@ -9,12 +9,13 @@ from rlsys.envs.jit import kernel, leaf
 from rlsys.envs.tables.grammar import MAX_LENGTH
 from rlsys.envs.tables.space import (
     ALL_ROWS,
-    COLUMN,
-    GIVES_NUMBER,
+    FIELD,
+    GIVES,
     NONE,
     OPERATOR,
     OUTPUT,
     ROLES,
+    ROWS,
     Space,
     Target,
     World,
@@ -54,10 +55,11 @@ def _disable_hopeless_outputs(space: Space) -> None:
     for action in range(len(actions)):
         if ROLES[actions[action, OPERATOR]] != OUTPUT:
             continue
-        possible = GIVES_NUMBER[actions[action, OPERATOR]] and not math.isnan(space.target.number)
-        if not GIVES_NUMBER[actions[action, OPERATOR]]:
+        gives = GIVES[actions[action, OPERATOR]]
+        possible = gives != ROWS and not math.isnan(space.target.values[gives])
+        if gives == ROWS:
             for match in range(len(space.target.cells)):
-                possible |= space.target.cells[match, 0] == actions[action, COLUMN]
+                possible |= space.target.cells[match, 0] == actions[action, FIELD]
         space.enabled[action] = possible
 
 

@@ -112,6 +112,12 @@ def date_order(texts: Iterable[str]) -> DateOrder:
     return DateOrder.DAY_FIRST if day_first > month_first else DateOrder.MONTH_FIRST
 
 
+def unclear_date(texts: Iterable[str]) -> str:
+    """The first date whose day could be its month, if any."""
+    dates = filter(None, map(_NUMERIC_DATE.search, texts))
+    return next((d[0] for d in dates if 12 >= int(d[1]) != int(d[3]) <= 12), "")
+
+
 def read_date(text: str, order: DateOrder = DateOrder.UNKNOWN) -> Date | None:
     """The first date in a folded text that gives at least a month.
 

@@ -298,8 +298,9 @@ def make_examples(questions: Sequence[Question], faults: list[str]) -> dict[int,
         for index, problem in problems.items():
             gold = questions[index].answer
             if isinstance(gold, WrittenAnswer):
-                examples[index] = Example(problem, gold.target(table))
+                target = gold.target(table, problem.verdicts)
             else:
                 finder = finder or TargetFinder(table)
-                examples[index] = Example(problem, finder.target(gold))
+                target = finder.target(gold, problem.verdicts)
+            examples[index] = Example(problem, target)
     return dict(sorted(examples.items()))

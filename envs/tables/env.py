@@ -23,7 +23,7 @@ from rlsys.envs.tables.space import (
     SPAN_START,
     look_ahead,
 )
-from rlsys.envs.tables.table import View
+from rlsys.envs.tables.views import View
 
 Observation = dict[str, np.ndarray]
 _WORD_BUCKETS = 512

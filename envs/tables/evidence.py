@@ -99,21 +99,18 @@ def _left_over(batch: QuestionBatch, content: Flags, explained: Flags, support: 
 
 def _word_links(batch: QuestionBatch) -> tuple[Flags, Flags, Flags]:
     """[action, word] the words of an action's literal, of its column's name, and its hints."""
-    operator, field, mention, question = batch.actions.T
+    operator, field, other, mention, question = batch.actions.T
     length = batch.words.shape[1]
-    spans = np.vstack([batch.mentions[:, 1:] % length, (1, 0)])[mention]
+    spans = np.vstack([batch.mentions % length, (1, 0)])[mention]
     in_literal = (spans[:, :1] <= np.arange(length)) & (np.arange(length) <= spans[:, 1:])
     named = batch.relations[..., :IN_CELL].any(axis=3).reshape(-1, length)
-    return (
-        in_literal,
-        named[batch.fields[field, 0]] & (field >= 0)[:, None],
-        batch.hints[question, :, operator],
-    )
+    by_field = np.vstack([named[batch.fields[:, 0]], np.zeros(length, np.bool_)])
+    return in_literal, by_field[field] | by_field[other], batch.hints[question, :, operator]
 
 
 def _column_reuse(batch: QuestionBatch, tokens: Ints) -> list[Flags]:
     """Whether a step's column was filtered on, otherwise used, just used, or used later."""
-    field, mention = batch.actions[tokens, 1], batch.actions[tokens, 2]
+    field, mention = batch.actions[tokens, 1], batch.actions[tokens, 3]
     column = np.where((field >= 0) & (tokens >= 0), batch.fields[field, 0], -1)
     same = (column[..., None] == column[:, :, None]) & (column >= 0)[..., None]
     earlier = np.tril(same, -1)

@@ -12,20 +12,22 @@ import numpy as np
 from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.jit import kernel
 from rlsys.envs.tables import words
-from rlsys.envs.tables.linking import IN_CELL, Links, header_words
-from rlsys.envs.tables.literals import Kind
+from rlsys.envs.tables.linking import IN_HEADER, MEANS_HEADER, Links, header_words
+from rlsys.envs.tables.literals import NO_FIELD, Kind
 from rlsys.envs.tables.operators import OPERATORS
-from rlsys.envs.tables.table import Table, View
+from rlsys.envs.tables.table import Table
+from rlsys.envs.tables.views import View
 
 PADDING = 0
 COLUMN_WORDS = 5
 _STATISTICS = 9
 COLUMN_FEATURES = 2 * _STATISTICS + len(View) + 9
-MENTION_FEATURES = len(Kind) + 10
-# A word's shapes are whether it is part of a quantity, and these endings, which stems lose.
+MENTION_FEATURES = len(Kind) + 13
+# A word's shapes are whether it is part of a quantity or the second of a choice, and these
+# endings, which stems lose.
 _ENDINGS = ("s", "er", "est", "ed", "ing")
-WORD_SHAPES = 1 + len(_ENDINGS)
-_SAMPLED_ROWS = 50
+WORD_SHAPES = 2 + len(_ENDINGS)
+_SAMPLED_CELLS = 50
 
 
 class ColumnFeatures(NamedTuple):
@@ -49,27 +51,32 @@ def word_code(word: str) -> int:
 @lru_cache(maxsize=1 << 16)
 def _word_flags(word: str) -> bytes:
     endings = (word not in words.STOP_WORDS and word.endswith(ending) for ending in _ENDINGS)
-    return bytes([False, *endings, *(words.stem(word) in op.hints for op in OPERATORS)])
+    return bytes([False, False, *endings, *(words.stem(word) in op.hints for op in OPERATORS)])
 
 
-def shapes_and_hints(question: list[str], links: Links) -> tuple[Flags, Flags]:
+def shapes_and_hints(
+    question: list[str], links: Links, alternative: int | None
+) -> tuple[Flags, Flags]:
     """[word, WORD_SHAPES], and [word, operator] whether the word speaks for the operator."""
     flags = np.frombuffer(bytearray().join(map(_word_flags, question)), np.bool_).reshape(
         len(question), -1
     )
     flags[:, 0] = links.quantities
+    if alternative is not None:
+        # A program asks whether the first of "more or less" holds.
+        flags[alternative], flags[alternative, 1] = False, True
     return flags[:, :WORD_SHAPES], flags[:, WORD_SHAPES:]
 
 
 def column_features(table: Table) -> ColumnFeatures:
     width, height = len(table.columns), table.row_count
     codes = np.full((width, 2, COLUMN_WORDS), PADDING, np.int32)
-    ids, starts, _ = table.cell_words
+    ids, starts, column_starts, _ = table.cell_words
     word_codes = [word_code(word) for word in table.spellings]
     for column, title in enumerate(table.header):
         named = [word_code(word) for word in header_words(title)[:COLUMN_WORDS]]
-        first = column * height
-        sample = ids[starts[first] : starts[first + min(height, _SAMPLED_ROWS)]].tolist()
+        first, end = column_starts[column : column + 2].tolist()
+        sample = ids[starts[first] : starts[min(first + _SAMPLED_CELLS, end)]].tolist()
         common = [
             code for code, _ in Counter(word_codes[i] for i in sample).most_common(COLUMN_WORDS)
         ]
@@ -84,7 +91,7 @@ def column_features(table: Table) -> ColumnFeatures:
         if view in (View.NUMBER, View.DATE):
             typed[column] = statistics[index]
     position = np.arange(width)
-    names = (views.sum(axis=1) == 1) & (statistics[:width, 0] > 0.5)
+    names = ~typed.any(axis=1) & (statistics[:width, 0] > 0.5)
     keys = names & (statistics[:width, 1] > 0.7)
     placement = [
         position == 0,
@@ -93,7 +100,7 @@ def column_features(table: Table) -> ColumnFeatures:
         position / width,
         names & (names.cumsum() == 1),
         keys & (keys.cumsum() == 1),
-        np.log1p(np.diff(starts[::height]) / height) / 2,
+        np.log1p(np.diff(starts[column_starts]) / np.diff(column_starts)) / 2,
         np.full(width, min(math.log(height) / 4, 1.5)),
         np.full(width, _direction_of_time(table, statistics)),
     ]
@@ -142,15 +149,23 @@ def _field_statistics(values: Floats) -> Floats:
 def mention_features(table: Table, question: list[str], links: Links) -> Floats:
     """[mention, MENTION_FEATURES]"""
     features = np.zeros((len(links.mentions), MENTION_FEATURES), np.float32)
-    counts = [int.from_bytes(m.literal.rows.tobytes()).bit_count() for m in links.mentions]
-    found = [(m.start, m.end) for m, count in zip(links.mentions, counts, strict=True) if count]
+    counts = [mention.literal.row_count for mention in links.mentions]
+    found = [
+        (m.start, m.end)
+        for m, count in zip(links.mentions, counts, strict=True)
+        if count and m.literal.kind < Kind.COUNT
+    ]
     rivals = Counter(found)
-    named = links.relations[:, :, :IN_CELL].max(axis=2).tolist() if links.mentions else []
-    for index, (literal, start, end, respelled) in enumerate(links.mentions):
-        in_header = named[table.fields[literal.field].column]
+    named = links.relations[:, :, :MEANS_HEADER].max(axis=2).tolist() if links.mentions else []
+    in_any_header = links.relations[:, :, IN_HEADER].max(axis=0).tolist()
+    for index, (literal, start, end, respelled, aliased) in enumerate(links.mentions):
+        in_header = [] if literal.field == NO_FIELD else named[table.fields[literal.field].column]
         features[index, literal.kind] = 1
         features[index, len(Kind) :] = (
             respelled,
+            aliased,
+            all(in_any_header[start:end]),
+            any(in_header[start:end]),
             min(end - start, 4) / 2,
             counts[index] == 0,
             counts[index] == 1,
@@ -171,9 +186,9 @@ class QuestionFeatures(NamedTuple):
     relations: Flags  # [column, word, relation]
     columns: ColumnFeatures
     fields: Ints  # [field, 2] column and index of the view
-    mentions: Ints  # [mention, 3] field, first word, last word
+    mentions: Ints  # [mention, 2] first and last word
     mention_features: Floats
-    actions: Ints  # [action, 3] operator, field, mention; -1 for none
+    actions: Ints  # [action, 4] operator, field, second field, mention; -1 for none
 
 
 class QuestionBatch(NamedTuple):
@@ -187,9 +202,9 @@ class QuestionBatch(NamedTuple):
     column_words: Ints  # [question, column, 2, COLUMN_WORDS]
     column_features: Floats  # [question, column, COLUMN_FEATURES]
     fields: Ints  # [field, 2] flat index of the column; view
-    mentions: Ints  # [mention, 3] field; flat indices of the first and last word
+    mentions: Ints  # [mention, 2] flat indices of the first and last word
     mention_features: Floats  # [mention, MENTION_FEATURES]
-    actions: Ints  # [action, 4] operator, field, mention (-1 for none), question
+    actions: Ints  # [action, 5] those, and the question
 
 
 def collate(questions: Sequence[QuestionFeatures]) -> QuestionBatch:
@@ -216,10 +231,9 @@ def collate(questions: Sequence[QuestionFeatures]) -> QuestionBatch:
     mentions, mention_owner, mention_starts = _join([question.mentions for question in questions])
     actions, owner, _ = _join([question.actions for question in questions])
     fields[:, 0] += field_owner * width
-    mentions[:, 0] += field_starts[mention_owner]
-    mentions[:, 1:] += mention_owner[:, None] * length
-    actions[:, 1] += np.where(actions[:, 1] >= 0, field_starts[owner], 0)
-    actions[:, 2] += np.where(actions[:, 2] >= 0, mention_starts[owner], 0)
+    mentions += mention_owner[:, None] * length
+    actions[:, 1:3] += (actions[:, 1:3] >= 0) * field_starts[owner, None]
+    actions[:, 3] += (actions[:, 3] >= 0) * mention_starts[owner]
     return QuestionBatch(
         codes,
         shapes,

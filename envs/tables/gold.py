@@ -16,7 +16,9 @@ import numpy as np
 from rlsys.envs.tables import cells, words
 from rlsys.envs.tables.scoring import TargetFinder, Value, canonical_form, read_value
 from rlsys.envs.tables.space import TOLERANCE, Target
-from rlsys.envs.tables.table import Table, View
+from rlsys.envs.tables.table import Table
+from rlsys.envs.tables.verdicts import YES_OR_NO
+from rlsys.envs.tables.views import View
 
 # One number, perhaps with a sign, a currency or a unit; but neither "room 12" nor "3-1".
 _QUANTITY = re.compile(
@@ -34,7 +36,7 @@ class _Item:
     """One item of an answer, and what its table adds to that.
 
     Attributes:
-        places: The column and row of each cell that stands for it.
+        places: The field and row of each text that stands for it.
         spellings: The folded texts of those cells.
     """
 
@@ -76,10 +78,10 @@ class _Item:
 
     def on(self, table: Table) -> "_Item":
         def text_at(place: Place) -> str:
-            return _folded(table.columns[place[0]][place[1]])
+            return _folded(table.texts[place[0]][place[1]])
 
         # "Smith" stands for "Smith (captain)", unless there is also a plain Smith.
-        like = [(c, row) for c, row, _ in _finder(table).target([self.value]).cells.tolist()]
+        like = [(own, row) for own, row, _ in _finder(table).target([self.value]).cells.tolist()]
         places = [place for place in like if text_at(place) == self.text] or like
         # The table's own reading knows its decimal commas and its order of dates.
         if isinstance(self.value.meaning, cells.Date):
@@ -118,11 +120,12 @@ class WrittenAnswer:
             any(map(item.matches, given)) for item in self.items
         )
 
-    def target(self, table: Table) -> Target:
+    def target(self, table: Table, verdicts: tuple[str, str] = YES_OR_NO) -> Target:
         items = self.on(table).items
         matches = [(*place, index) for index, item in enumerate(items) for place in item.places]
-        official = _finder(table).target([item.value for item in items])
-        return official._replace(cells=np.array(matches, np.int32).reshape(-1, 3))
+        official = _finder(table).target([item.value for item in items], verdicts)
+        cells = np.array(matches, np.int32).reshape(-1, 3)
+        return official._replace(cells=cells, tolerance=items[0].tolerance)
 
 
 def _finder(table: Table) -> TargetFinder:

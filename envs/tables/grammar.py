@@ -7,7 +7,7 @@ from rlsys.envs.jit import leaf
 from rlsys.envs.tables.language import Role
 
 # The roles that may come before the output (Filter, Union, Step); so may any prefix of these.
-SHAPES = ("FS", "FFS", "FUS", "SS", "SF", "SU")
+SHAPES = ("FFF", "FFS", "FUS", "FUU", "FUF", "FSS", "FSF", "SS", "SF", "SU")
 
 STAGES = tuple(sorted({shape[:end] for shape in SHAPES for end in range(len(shape) + 1)}))
 MAX_LENGTH = max(map(len, SHAPES)) + 1

@@ -5,16 +5,18 @@ ends in one output. An operator is a plain function whose parameters say what it
 
     rows     the incoming rows in ascending order, typed by how many there may be
     values   one field's value for each row of the table, typed by the views that suit
-    matches  the rows that a literal matches, for an operator that takes any literal
+    others   the same for a second field
+    matches  the rows that a literal matches, for an operator that takes any literal of a column
     bounds   the range of a literal, for an operator that takes only quantities
+    places   the first and last place that a literal such as "three" or "third" stands for
+    series   [field, row] the table's run of like columns
     height   the number of rows in the table
-    tally    a zeroed counter for each row, to be left zeroed
-    out      the empty set to which it adds its result; without it, it returns a number
+    tally    a zeroed float for each row, to be left zeroed
+    out      the empty set to which it adds its result; without it, it returns the result
 
 The action mask, the executor and the printed form all derive from that declaration.
 """
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -23,7 +25,8 @@ from typing import Annotated, Any, get_args
 from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.jit import leaf
 from rlsys.envs.tables import words
-from rlsys.envs.tables.table import View
+from rlsys.envs.tables.literals import PLACES, QUANTITIES, Kind
+from rlsys.envs.tables.views import AMOUNTS, TEXTS, View
 
 _UNLIMITED = 2**31 - 1
 
@@ -32,13 +35,30 @@ Rows = Annotated[Ints, range(1, _UNLIMITED)]
 OneRow = Annotated[Ints, range(1, 2)]
 SeveralRows = Annotated[Ints, range(2, _UNLIMITED)]
 
-Texts = Annotated[Floats, View.TEXT]
-Amounts = Annotated[Floats, View.NUMBER | View.SECOND]
-Numbers = Annotated[Floats, View.NUMBER | View.SECOND | View.YEAR]
-Ordered = Annotated[Floats, View.NUMBER | View.SECOND | View.DATE]
-Comparable = Annotated[Floats, View.NUMBER | View.SECOND | View.DATE | View.YEAR]
+Texts = Annotated[Floats, TEXTS]
+Dates = Annotated[Floats, View.DATE]
+Measures = Annotated[Floats, View.NUMBER]
+Amounts = Annotated[Floats, AMOUNTS]
+Numbers = Annotated[Floats, AMOUNTS | View.YEAR | View.ITEMS]
+Ordered = Annotated[Floats, AMOUNTS | View.DATE | View.ITEMS]
+Ranks = Annotated[Floats, View.NUMBER | View.DATE]
+Comparable = Annotated[Floats, ~TEXTS]
 
-_PARAMETERS = ("rows", "values", "matches", "bounds", "height", "tally", "out")
+# A field of the series, counted from its start.
+Header = Annotated[float, "header"]
+
+_PARAMETERS = ("rows", "values", "others", "matches", "bounds", "series", "height", "tally", "out")
+_LITERALS = {"matches": frozenset(Kind) - PLACES, "bounds": QUANTITIES, "places": PLACES}
+
+
+class Gives(IntEnum):
+    NUMBER = 0
+    TRUTH = 1
+    HEADER = 2
+    ROWS = 3  # For an output, the cells of its field in those rows.
+
+
+_GIVES = {float: Gives.NUMBER, bool: Gives.TRUTH, Header: Gives.HEADER, None: Gives.ROWS}
 
 
 class Role(IntEnum):
@@ -47,7 +67,7 @@ class Role(IntEnum):
     FILTER = 0  # Keeps the rows that meet a condition, perhaps none.
     UNION = 1  # Adds what an operator finds in the whole table.
     STEP = 2  # Moves to other rows, at least one.
-    OUTPUT = 3  # Gives the answer: a number, or the cells of one column.
+    OUTPUT = 3  # Gives the answer.
 
 
 @dataclass(frozen=True)
@@ -55,9 +75,11 @@ class Operator:
     """What follows from one declaration.
 
     Attributes:
-        english: The operator in words, with `{field}` and `{literal}` to fill in.
+        english: The operator in words, with `{field}`, `{other}` and `{literal}` to fill in.
         row_counts: How many rows it accepts.
         views: The views that its field may have; none if it takes no field.
+        other_views: Likewise for its second field.
+        literals: The kinds that its literal may have; none if it takes no literal.
         cues: Stems of which a question must hold one for the operator to be offered, if any.
         hints: Stems that speak for the operator. A network sees them, and learns their worth.
     """
@@ -69,20 +91,11 @@ class Operator:
     parameters: tuple[str, ...]
     row_counts: range
     views: View
+    other_views: View
+    literals: frozenset[Kind]
+    gives: Gives
     cues: frozenset[str]
     hints: frozenset[str]
-
-    @property
-    def takes_literal(self) -> bool:
-        return "matches" in self.parameters or self.needs_quantity
-
-    @property
-    def needs_quantity(self) -> bool:
-        return "bounds" in self.parameters
-
-    @property
-    def gives_number(self) -> bool:
-        return "out" not in self.parameters
 
 
 class Language:
@@ -97,7 +110,8 @@ class Language:
         """Declare the decorated function as an operator."""
 
         def declare(function: Callable[..., Any]) -> Operator:
-            types = {n: p.annotation for n, p in inspect.signature(function).parameters.items()}
+            types = dict(function.__annotations__)
+            gives = _GIVES[types.pop("return")]
             any_view = ~View(0) if "matches" in types else View(0)
             self.operators.append(
                 Operator(
@@ -108,8 +122,11 @@ class Language:
                     parameters=tuple(types),
                     row_counts=get_args(types["rows"])[1],
                     views=get_args(types["values"])[1] if "values" in types else any_view,
-                    cues=_stems(cues),
-                    hints=_stems(hints),
+                    other_views=get_args(types["others"])[1] if "others" in types else View(0),
+                    literals=next((_LITERALS[n] for n in types if n in _LITERALS), frozenset()),
+                    gives=gives,
+                    cues=words.stems(cues),
+                    hints=words.stems(hints),
                 )
             )
             return self.operators[-1]
@@ -125,27 +142,23 @@ class Language:
                 role=Role.UNION,
                 english=english,
                 row_counts=get_args(Rows)[1],
-                cues=_stems(cues),
-                hints=_stems(hints),
+                cues=words.stems(cues),
+                hints=words.stems(hints),
             )
         )
 
     def compile(self) -> Callable[..., float]:
-        """One subroutine, `(index, *parameters)`, that runs any operator; 0 unless it is numeric.
+        """One subroutine, `(index, *parameters)`, that runs any operator; 0 if it gives rows.
 
         Numba cannot cache code that calls through a table of functions, so this spells out
         the branches.
         """
         lines = [f"def run_operator(index, {', '.join(_PARAMETERS)}):"]
         for index, operator in enumerate(self.operators):
-            call = f"{operator.name}({', '.join(operator.parameters)})"
-            action = f"return {call}" if operator.gives_number else call
+            call = f"{operator.name}({', '.join(operator.parameters).replace('places', 'bounds')})"
+            action = call if operator.gives is Gives.ROWS else f"return 1.0 * {call}"
             lines.append(f"    {'elif' if index else 'if'} index == {index}: {action}")
         lines.append("    return 0.0")
         namespace: dict[str, Any] = {op.name: op.function for op in self.operators}
         exec("\n".join(lines), namespace)
         return leaf(namespace["run_operator"])
-
-
-def _stems(cues: str) -> frozenset[str]:
-    return frozenset(map(words.stem, cues.split()))

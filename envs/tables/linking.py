@@ -10,37 +10,48 @@ from typing import NamedTuple
 import numpy as np
 from rapidfuzz.distance import OSA, LCSseq
 
-from rlsys.envs.arrays import Flags, Floats
-from rlsys.envs.tables import cells, words
-from rlsys.envs.tables.literals import Literal, longest_matches, quantity_literal, text_literal
-from rlsys.envs.tables.table import Table, View
+from rlsys.envs.arrays import Flags
+from rlsys.envs.tables import words
+from rlsys.envs.tables.cells import Date
+from rlsys.envs.tables.lexicon import ALIASES, MEANINGS
+from rlsys.envs.tables.literals import (
+    QUANTITIES,
+    Kind,
+    Literal,
+    Quantity,
+    longest_matches,
+    place_literal,
+    quantity_literal,
+    state_literal,
+    text_literal,
+)
+from rlsys.envs.tables.quantities import Found, find_quantities, number_of
+from rlsys.envs.tables.table import Table
+from rlsys.envs.tables.views import NAMED_VIEWS, TEXTS, View
 
 MAX_MENTIONS = 40
 
 # How a word of the question relates to a column.
-IN_HEADER, LIKE_HEADER, IN_CELL, IS_CELL, IS_VALUE = range(5)
-RELATION_COUNT = 5
+IN_HEADER, LIKE_HEADER, MEANS_HEADER, IN_CELL, IS_CELL, IS_VALUE = range(6)
+RELATION_COUNT = 6
 
-_IMPLIED_NUMBERS = dict.fromkeys(("no", "none", "any", "never", "without", "not"), 0) | {
-    "once": 1,
-    "twice": 2,
+_RELATIONS = {Kind.CELL: IS_CELL, Kind.WORDS: IN_CELL} | dict.fromkeys(QUANTITIES, IS_VALUE)
+_VIEW_CUES = {view: words.stems(naming.cues) for view, naming in NAMED_VIEWS.items() if naming.cues}
+_ABSENCE = words.stems("no not t without never missing blank empty unknown lack")
+_OUTCOMES = {
+    stem: kind
+    for kind, cues in {
+        Kind.WON: "win victory beat",
+        Kind.LOST: "loss",
+        Kind.DRAWN: "draw tie",
+    }.items()
+    for stem in words.stems(cues)
 }
-# Spellings that tables prefer to the words of a question, by stem.
-_SHORTHANDS = {
-    "win": ("w", "winner"),
-    "victori": ("w", "win"),
-    "beat": ("w", "win"),
-    "loss": ("l",),
-    "draw": ("d", "t", "tie"),
-    "tie": ("t", "d", "draw"),
-    "home": ("h", "vs"),
-    "away": ("a", "at"),
-    "american": ("usa", "states"),
-    "us": ("usa", "states"),
-    "usa": ("states", "us"),
-}
-_DECADE = re.compile(r"(\d\d)?(\d0)'?s")
+_AFFIRMATIONS = ("yes", "y", "true")
+_LONGEST_ALIAS = 3
+_MOST_PLACES = 100
 _HEADER_SYMBOLS = str.maketrans({"%": " percent ", "#": " number ", "№": " number "})
+_CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])")
 
 
 class Mention(NamedTuple):
@@ -50,22 +61,18 @@ class Mention(NamedTuple):
     start: int
     end: int
     respelled: bool = False
+    aliased: bool = False
 
 
 class Links(NamedTuple):
     mentions: list[Mention]
     relations: Flags  # [column, word, relation]
     quantities: Flags  # [word] part of a number or a date
-
-
-class _Quantity(NamedTuple):
-    value: float | tuple[float, float] | cells.Date
-    start: int
-    end: int
+    fields: list[int]  # Those whose view needs no cue, or has one.
 
 
 def header_words(title: str) -> list[str]:
-    return words.split(title.translate(_HEADER_SYMBOLS))
+    return words.split(_CAMEL_HUMP.sub(" ", title).translate(_HEADER_SYMBOLS))
 
 
 class Linker:
@@ -74,45 +81,62 @@ class Linker:
     def __init__(self, table: Table) -> None:
         self.table = table
         self._headers: dict[str, list[tuple[str, int]]] = defaultdict(list)
+        self._meanings: dict[str, list[int]] = defaultdict(list)
         for column, title in enumerate(table.header):
             for word in header_words(title):
                 self._headers[words.key(word)[0]].append((word, column))
+                for meaning in MEANINGS.get(words.stem(word), ()):
+                    self._meanings[meaning].append(column)
         self._cell_words: dict[str, list[str]] = defaultdict(list)
         for word in table.spellings:
             if len(word) > 2 and word.isalpha():
                 self._cell_words[word[:2]].append(word)
-        self._ranges: Floats = np.stack(
-            [np.fmin.reduce(table.values, axis=1), np.fmax.reduce(table.values, axis=1)], axis=1
-        )
+        self._lowest = np.fmin.reduce(table.values, axis=1).tolist()
+        self._highest = np.fmax.reduce(table.values, axis=1).tolist()
+        self._states: dict[tuple[int, Kind], Literal | None] = {}
 
     def link(self, question: list[str]) -> Links:
-        relations = np.zeros((len(self.table.columns), len(question), RELATION_COUNT), np.bool_)
-        for position, word in enumerate(question):
-            for title, column in self._headers.get(words.key(word)[0], ()):
-                if (relation := _header_relation(word, title)) is not None:
-                    relations[column, position, relation] = True
+        stems = list(map(words.stem, question))
+        relations = self._header_relations(question, stems)
+        shut = sum(view for view, cues in _VIEW_CUES.items() if cues.isdisjoint(stems))
+        fields = [index for index, field in enumerate(self.table.fields) if not field.view & shut]
+        named: list[bool] = relations[:, :, :IN_CELL].max(axis=(1, 2)).tolist()
 
-        quantities = list(_find_quantities(question))
-        named: list[bool] = relations[:, :, IN_HEADER].max(axis=1).tolist()
-        valued = list(self._quantity_mentions(quantities, named))
-        # A number that is matched as a value need not be matched as a word too.
-        taken = {self._identity(mention) for mention in valued}
-        spelled = [m for m in self._text_mentions(question) if self._identity(m) not in taken]
-        mentions = spelled + valued
+        quantities = find_quantities(question, self.table.date_order)
+        valued = list(self._quantity_mentions(quantities, fields, named))
+        # What is matched as a value need not be matched as a word too, nor twice as a word.
+        distinct: dict[object, Mention] = {}
+        for mention in (*self._text_mentions(question), *self._alias_mentions(question, stems)):
+            distinct.setdefault(self._identity(mention), mention)
+        for mention in valued:
+            distinct.pop(self._identity(mention), None)
+        mentions = [*distinct.values(), *valued]
         if len(mentions) > MAX_MENTIONS:
             mentions.sort(
                 key=lambda m: (m.start - m.end, not named[self._identity(m)[0]], m.literal.kind)
             )
             del mentions[MAX_MENTIONS:]
 
-        for literal, start, end, _ in mentions:
-            if literal.rows.any():
-                relation = (IS_CELL, IN_CELL, IS_VALUE)[min(literal.kind, 2)]
-                relations[self.table.fields[literal.field].column, start:end, relation] = True
+        for literal, start, end, *_ in mentions:
+            column, view = self.table.fields[literal.field]
+            if view not in _VIEW_CUES and any(literal.rows.tobytes()):
+                relations[column, start:end, _RELATIONS[literal.kind]] = True
         in_quantity = np.zeros(len(question), np.bool_)
         for _, start, end in quantities:
             in_quantity[start:end] = True
-        return Links(mentions, relations, in_quantity)
+        mentions += [*self._state_mentions(stems, relations), *self._place_mentions(question)]
+        return Links(mentions, relations, in_quantity, fields)
+
+    def _header_relations(self, question: list[str], stems: list[str]) -> Flags:
+        relations = np.zeros((len(self.table.columns), len(question), RELATION_COUNT), np.bool_)
+        for position, word in enumerate(question):
+            related = dict.fromkeys(self._meanings.get(stems[position], ()), MEANS_HEADER)
+            for title, column in self._headers.get(words.key(word)[0], ()):
+                if (relation := _header_relation(word, title)) is not None:
+                    related[column] = min(relation, related.get(column, relation))
+            for column, relation in related.items():
+                relations[column, position, relation] = True
+        return relations
 
     def _identity(self, mention: Mention) -> tuple[int, int, int, bytes]:
         column = self.table.fields[mention.literal.field].column
@@ -142,25 +166,47 @@ class Linker:
                 spans[column, content[0], content[-1] + 1] = None
 
         for column, start, end in spans:
-            phrase = spelled[start:end]
-            respelled = phrase != question[start:end]
-            part = text_literal(self.table, column, phrase, whole=False)
-            if whole[column, start] == end - start:
-                cell = text_literal(self.table, column, phrase, whole=True)
-                yield Mention(cell, start, end, respelled)
-                same_rows = cell.rows.tobytes() == part.rows.tobytes()
-                if same_rows or words.STOP_WORDS.issuperset(phrase):
-                    continue
-            yield Mention(part, start, end, respelled)
+            phrase, is_cell = spelled[start:end], whole[column, start] == end - start
+            for literal in self._text_literals(column, phrase, is_cell):
+                yield Mention(literal, start, end, respelled=phrase != question[start:end])
+
+    def _text_literals(self, column: int, phrase: list[str], is_cell: bool) -> Iterator[Literal]:
+        part = text_literal(self.table, column, phrase, whole=False)
+        if is_cell:
+            yield (cell := text_literal(self.table, column, phrase, whole=True))
+            if cell.rows.tobytes() == part.rows.tobytes() or words.STOP_WORDS.issuperset(phrase):
+                return
+        yield part
+
+    def _alias_mentions(self, question: list[str], stems: list[str]) -> Iterator[Mention]:
+        """Cells that hold another name for some of the words, or their initials."""
+        for start, word in enumerate(question):
+            for end in range(start + 1, min(start + _LONGEST_ALIAS, len(question)) + 1):
+                phrases = ALIASES.get(tuple(stems[start:end]), [])
+                if end - start == _LONGEST_ALIAS and word not in words.STOP_WORDS:
+                    phrases = [*phrases, ["".join(own[0] for own in question[start:end])]]
+                for phrase in phrases:
+                    for column, is_cell in self._columns_with(phrase):
+                        # A number or letter within a cell is too seldom what an alias means.
+                        if is_cell or phrase[0].isalpha():
+                            for literal in self._text_literals(column, phrase, is_cell):
+                                yield Mention(literal, start, end, aliased=True)
+
+    def _columns_with(self, phrase: list[str]) -> list[tuple[int, bool]]:
+        """The columns that have the phrase within a cell, and whether one is all of a cell."""
+        if not all(words.key(word) in self.table.vocabulary for word in phrase):
+            return []
+        found = longest_matches(self.table.cell_words, self.table.word_ids(phrase))[:, :, 0]
+        within, whole = (found == len(phrase)).tolist()
+        return [(column, whole[column]) for column, holds in enumerate(within) if holds]
 
     def _respell(self, word: str) -> str:
         """The word itself if a cell has it, else the closest word that a cell has, if any."""
         vocabulary = self.table.vocabulary
         if word in words.STOP_WORDS or words.key(word) in vocabulary:
             return word
-        for shorthand in _SHORTHANDS.get(words.stem(word), ()):
-            if words.key(shorthand) in vocabulary:
-                return shorthand
+        if len(word) > 2 and word.endswith("s") and word[:-1] in vocabulary and word.isalpha():
+            return word[:-1]
         if len(word) < 4:
             return word
         best, best_closeness = word, 0.0
@@ -170,26 +216,79 @@ class Linker:
         return best
 
     def _quantity_mentions(
-        self, quantities: list[_Quantity], named: list[bool]
+        self, quantities: list[Found], fields: list[int], named: list[bool]
     ) -> Iterator[Mention]:
         """Each quantity, in the fields whose range it touches or whose column is named."""
-        if not quantities:
-            return
-        for field in range(len(self.table.columns), len(self.table.fields)):
+        for field in fields if quantities else ():
             column, view = self.table.fields[field]
-            lowest, highest = self._ranges[field].tolist()
+            if view & (TEXTS | View.ITEMS) or (view is View.FREQUENCY and not named[column]):
+                continue
             for value, start, end in quantities:
-                if isinstance(value, cells.Date) != (view is View.DATE):
-                    continue
-                if isinstance(value, cells.Date):
-                    value = value if highest > 10_000 else value._replace(year=0)
-                else:
-                    low, high = value if isinstance(value, tuple) else (value, value)
-                    is_year = 1000 < low < 2100 and 1000 < lowest <= highest < 2100
-                    plausible = is_year or (named[column] and view is View.NUMBER)
-                    if not plausible and (high < lowest or low > highest):
-                        continue
-                yield Mention(quantity_literal(self.table, field, value), start, end)
+                if (fitted := self._fit(value, field, named[column])) is not None:
+                    yield Mention(quantity_literal(self.table, field, fitted), start, end)
+
+    def _fit(self, value: Quantity, field: int, is_named: bool) -> Quantity | None:
+        view, lowest, highest = (
+            self.table.fields[field].view,
+            self._lowest[field],
+            self._highest[field],
+        )
+        match value:
+            case Date():
+                dated = value if highest > 10_000 else value._replace(year=0)
+                return dated if view is View.DATE else None
+            case (Date() as first, Date() as last):
+                undated = first._replace(year=0), last._replace(year=0)
+                return None if view is not View.DATE else value if highest > 10_000 else undated
+            case (float(low), float(high)) | (float(low) as high):
+                is_year = 1000 < low < 2100 and 1000 < lowest <= highest < 2100
+                plausible = is_year or (is_named and view is View.NUMBER)
+                fits = view is not View.DATE and (plausible or (lowest <= high and low <= highest))
+                return value if fits else None
+        return None
+
+    def _state_mentions(self, stems: list[str], relations: Flags) -> Iterator[Mention]:
+        """Cells that are blank, filled or say yes, of a named column; and scores that were won."""
+        absent = next((place for place, stem in enumerate(stems) if stem in _ABSENCE), None)
+        naming = relations[:, :, :IN_CELL].argmax(axis=1).tolist()
+        for column, is_named in enumerate(relations[:, :, :IN_CELL].max(axis=1).tolist()):
+            place = naming[column][is_named.index(True)] if any(is_named) else None
+            wanted = {Kind.FILLED: place, Kind.CELL: place}
+            wanted[Kind.BLANK] = absent if place is None or absent is None else place
+            wanted |= {_OUTCOMES[stem]: i for i, stem in enumerate(stems) if stem in _OUTCOMES}
+            for kind, start in wanted.items():
+                if start is not None and (literal := self._state(column, kind)):
+                    yield Mention(literal, start, start + 1)
+
+    def _state(self, column: int, kind: Kind) -> Literal | None:
+        """The literal, if it tells some rows from others. `CELL` stands for a cell of yes."""
+        if (column, kind) not in self._states:
+            table = self.table
+            if kind is Kind.CELL:
+                known = [word for word in _AFFIRMATIONS if words.key(word) in table.vocabulary]
+                literals = [text_literal(table, column, [word], whole=True) for word in known]
+            else:
+                is_outcome = kind in _OUTCOMES.values()
+                applies = not is_outcome or (column, View.MARGIN) in table.fields
+                literals = [state_literal(table, column, kind)] * applies
+            telling = (own for own in literals if 0 < own.row_count < table.row_count)
+            self._states[column, kind] = next(telling, None)
+        return self._states[column, kind]
+
+    def _place_mentions(self, question: list[str]) -> Iterator[Mention]:
+        """Small whole numbers, as so many rows (three) or as one row's place (third)."""
+        for place, word in enumerate(question):
+            number = 1.0 if word == "once" else 2.0 if word == "twice" else number_of(word)
+            is_ordinal = word in words.ORDINALS or (word[-1].isalpha() and words.is_numeral(word))
+            if (
+                word == "next"
+                and place + 1 < len(question)
+                and question[place + 1] in ("to", "last")
+            ):
+                number, is_ordinal = 2.0, True
+            if number and number.is_integer() and is_ordinal < number <= _MOST_PLACES:
+                kind = Kind.PLACE if is_ordinal else Kind.COUNT
+                yield Mention(place_literal(self.table, kind, number), place, place + 1)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -211,49 +310,3 @@ def _closeness(word: str, other: str) -> float:
     if related or (shorter > 4 and OSA.distance(word, other) <= 1 + (shorter > 8)):
         return 0.0 if other in words.STOP_WORDS else OSA.normalized_similarity(word, other)
     return 0.0
-
-
-def _find_quantities(question: list[str]) -> Iterator[_Quantity]:
-    for position, word in enumerate(question):
-        end = position + 1
-        if word in words.MONTHS:
-            yield _date_around(question, position)
-        elif decade := _DECADE.fullmatch(word):
-            start = float(int(decade[1] or 19) * 100 + int(decade[2]))
-            yield _Quantity((start, start + 9), position, end)
-        elif (value := _number_of(word)) is not None:
-            yield _Quantity(value, position, end)
-            if end < len(question) and question[end] in cells.MAGNITUDES:
-                yield _Quantity(value * cells.MAGNITUDES[question[end]], position, end + 1)
-
-
-def _number_of(word: str) -> float | None:
-    if words.is_numeral(word):
-        value = cells.numeral_value(words.bare_numeral(word).lstrip("-"))
-        return None if value == np.inf else -value if word[0] == "-" else value
-    spelled = words.NUMBER_WORDS.get(word, _IMPLIED_NUMBERS.get(word))
-    return None if spelled is None else float(spelled)
-
-
-def _date_around(question: list[str], position: int) -> _Quantity:
-    """The date whose month is at `position`: `May 3, 1990`, `3rd of May`, `May of 1990`."""
-
-    def integer(index: int, low: int, high: int) -> int:
-        digits = words.key(question[index]) if 0 <= index < len(question) else ""
-        return (
-            int(digits)
-            if digits.isdecimal() and len(digits) < 5 and low <= int(digits) <= high
-            else 0
-        )
-
-    def skip_of(index: int, direction: int) -> int:
-        return index + direction if question[index : index + 1] == ["of"] else index
-
-    start, end = position, position + 1
-    if day := integer(end, 1, 31):
-        end += 1
-    elif day := integer(skip_of(position - 1, -1), 1, 31):
-        start = skip_of(position - 1, -1)
-    if year := integer(skip_of(end, 1), 1000, 2999):
-        end = skip_of(end, 1) + 1
-    return _Quantity(cells.Date(year, words.MONTHS[question[position]], day), start, end)

@@ -1,4 +1,4 @@
-"""Constants of a program. Each belongs to a field, and matches some of its cells."""
+"""Constants of a program. Most belong to a field, and match some of its cells."""
 
 import math
 from enum import IntEnum
@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlsys.envs.arrays import Floats, Ints
+from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.jit import kernel
-from rlsys.envs.tables import rowsets
 from rlsys.envs.tables.cells import Date
-from rlsys.envs.tables.rowsets import RowSet
-from rlsys.envs.tables.table import CellWords, Table
+from rlsys.envs.tables.rowsets import RowSet, pack
+from rlsys.envs.tables.table import CellWords, Field, Table
+from rlsys.envs.tables.views import View
+
+NO_FIELD = -1
 
 
 class Kind(IntEnum):
@@ -20,6 +22,22 @@ class Kind(IntEnum):
     NUMBER = 2
     RANGE = 3
     DATE = 4
+    PERIOD = 5  # From one date to another.
+    COUNT = 6  # So many rows.
+    PLACE = 7  # The row at this place, from 1.
+    BLANK = 8
+    FILLED = 9
+    WON = 10  # A score whose first number is the larger.
+    LOST = 11
+    DRAWN = 12
+
+
+QUANTITIES = frozenset({Kind.NUMBER, Kind.RANGE, Kind.DATE, Kind.PERIOD})
+PLACES = frozenset({Kind.COUNT, Kind.PLACE})
+OUTCOMES = {Kind.WON: np.greater, Kind.LOST: np.less, Kind.DRAWN: np.equal}
+STATES = frozenset({Kind.BLANK, Kind.FILLED, *OUTCOMES})
+
+Quantity = float | tuple[float, float] | Date | tuple[Date, Date]
 
 
 class Bounds(NamedTuple):
@@ -35,75 +53,100 @@ class Bounds(NamedTuple):
 
 class Literal(NamedTuple):
     kind: Kind
-    value: str | float | tuple[float, float] | Date
+    value: str | Quantity | None
     field: int
     rows: RowSet
     bounds: Bounds = Bounds(math.nan, math.nan)
 
+    @property
+    def row_count(self) -> int:
+        return int.from_bytes(self.rows.tobytes()).bit_count()
+
 
 def text_literal(table: Table, column: int, phrase: list[str], *, whole: bool) -> Literal:
-    rows = _rows_with_words(*table.cell_words, column, table.word_ids(phrase), whole)
+    ids, starts, column_starts, codes = table.cell_words
+    own = starts[column_starts[column] : column_starts[column + 1] + 1]
+    rows = pack(_holds_words(ids, own, table.word_ids(phrase), whole)[codes[column]])
     return Literal(Kind.CELL if whole else Kind.WORDS, " ".join(phrase), column, rows)
 
 
-def quantity_literal(
-    table: Table, field: int, value: float | tuple[float, float] | Date
-) -> Literal:
-    if isinstance(value, Date):
-        slack = 0 if value.day else 99 if value.month else 9999
-        period = math.inf if value.year else 10_000.0
-        kind, bounds = Kind.DATE, Bounds(float(value.ordinal), float(value.ordinal + slack), period)
-    elif isinstance(value, tuple):
-        kind, bounds = Kind.RANGE, Bounds(*value)
+def quantity_literal(table: Table, field: int, value: Quantity) -> Literal:
+    match value:
+        case Date():
+            kind, bounds = Kind.DATE, _bounds_of_dates(value, value)
+        case (Date() as first, Date() as last):
+            kind, bounds = Kind.PERIOD, _bounds_of_dates(first, last)
+        case (float(low), float(high)):
+            kind, bounds = Kind.RANGE, Bounds(low, high)
+        case float():
+            kind, bounds = Kind.NUMBER, Bounds(value, value)
+    values = table.values[field]
+    values = values if bounds.period == math.inf else values % bounds.period
+    rows = pack((bounds.low <= values) & (values <= bounds.high))
+    return Literal(kind, value, field, rows, bounds)
+
+
+def _bounds_of_dates(first: Date, last: Date) -> Bounds:
+    slack = 0 if last.day else 99 if last.month else 9999
+    period = math.inf if first.year else 10_000.0
+    return Bounds(float(first.ordinal), float(last.ordinal + slack), period)
+
+
+def place_literal(table: Table, kind: Kind, number: float) -> Literal:
+    bounds = Bounds(number if kind is Kind.PLACE else 1.0, number)
+    return Literal(kind, number, NO_FIELD, pack(np.zeros(table.row_count, np.bool_)), bounds)
+
+
+def state_literal(table: Table, column: int, kind: Kind) -> Literal:
+    def values(view: View) -> Floats | None:
+        field = Field(column, view)
+        return table.values[table.fields.index(field)] if field in table.fields else None
+
+    first, second = values(View.NUMBER), values(View.SECOND)
+    if kind in OUTCOMES:
+        holds = np.zeros(table.row_count, np.bool_)
+        holds = holds if second is None or first is None else OUTCOMES[kind](first, second)
     else:
-        kind, bounds = Kind.NUMBER, Bounds(value, value)
-    return Literal(kind, value, field, _rows_within(table.values[field], *bounds), bounds)
+        blank = table.blank[column] if first is None else np.isnan(first)
+        holds = blank == (kind is Kind.BLANK)
+    return Literal(kind, None, column, pack(holds))
 
 
 @kernel
-def _rows_with_words(
-    ids: Ints, starts: Ints, row_count: int, column: int, phrase: Ints, whole: bool
-) -> RowSet:
-    rows = np.zeros(rowsets.words_for(row_count), np.uint64)
-    for row in range(row_count):
-        start, end = starts[column * row_count + row], starts[column * row_count + row + 1]
+def _holds_words(ids: Ints, starts: Ints, phrase: Ints, whole: bool) -> Flags:
+    holds = np.full(len(starts) - 1, False)
+    for cell in range(len(holds)):
+        start, end = starts[cell], starts[cell + 1]
         if whole and end - start != len(phrase):
             continue
         for offset in range(start, end - len(phrase) + 1):
             length = 0
             while length < len(phrase) and ids[offset + length] == phrase[length]:
                 length += 1
-            if length == len(phrase):
-                rowsets.add(rows, row)
-    return rows
-
-
-@kernel
-def _rows_within(values: Floats, low: float, high: float, period: float) -> RowSet:
-    rows = np.zeros(rowsets.words_for(len(values)), np.uint64)
-    for row in range(len(values)):
-        if low <= np.fmod(values[row], period) <= high:
-            rowsets.add(rows, row)
-    return rows
+            holds[cell] |= length == len(phrase)
+    return holds
 
 
 def longest_matches(cells: CellWords, question: Ints) -> Ints:
     """[2, column, word] longest run from each question word that is in a cell, and is a cell."""
-    return _longest_matches(*cells, question)
+    longest = np.zeros((2, len(cells.codes), len(question)), np.int32)
+    _find_longest(cells.ids, cells.starts, cells.column_starts, question, longest)
+    return longest
 
 
 @kernel
-def _longest_matches(ids: Ints, starts: Ints, row_count: int, question: Ints) -> Ints:
-    longest = np.zeros((2, (len(starts) - 1) // row_count, len(question)), np.int32)
-    for cell in range(len(starts) - 1):
-        start, end, column = starts[cell], starts[cell + 1], cell // row_count
-        for offset in range(start, end):
-            for word in range(len(question)):
-                length, limit = 0, min(end - offset, len(question) - word)
-                while length < limit and ids[offset + length] == question[word + length]:
-                    length += 1
-                if length > 0:
-                    longest[0, column, word] = max(longest[0, column, word], length)
-                    if length == end - start:
-                        longest[1, column, word] = max(longest[1, column, word], length)
-    return longest
+def _find_longest(
+    ids: Ints, starts: Ints, column_starts: Ints, question: Ints, longest: Ints
+) -> None:
+    for column in range(len(column_starts) - 1):
+        for cell in range(column_starts[column], column_starts[column + 1]):
+            start, end = starts[cell], starts[cell + 1]
+            for offset in range(start, end):
+                for word in range(len(question)):
+                    length, limit = 0, min(end - offset, len(question) - word)
+                    while length < limit and ids[offset + length] == question[word + length]:
+                        length += 1
+                    if length > longest[0, column, word]:
+                        longest[0, column, word] = length
+                    if length == end - start and length > longest[1, column, word]:
+                        longest[1, column, word] = length

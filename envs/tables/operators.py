@@ -10,14 +10,19 @@ import numpy as np
 
 from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.jit import leaf
+from rlsys.envs.tables.dates import day_number
 from rlsys.envs.tables.language import (
     Amounts,
     AnyRows,
     Comparable,
+    Dates,
+    Header,
     Language,
+    Measures,
     Numbers,
     OneRow,
     Ordered,
+    Ranks,
     Role,
     Rows,
     SeveralRows,
@@ -41,11 +46,21 @@ _NEGATION = """not no other besides except excluding exclude aside apart without
     t another else than addition along also but only same"""
 _COMPARISON = """than least most more less fewer over under above below before after since until
     prior previous between from through exceed beyond past within minimum maximum up higher lower
-    greater larger smaller later earlier better worse top"""
+    greater larger smaller later earlier better worse top surpass plus onward multiple negative
+    positive"""
 _RELATIVE = """than after before above below ahead behind over under prior previous since exceed
     beat more less later earlier preceding following"""
 _SEQUENCE = f"{_RELATIVE} next until between past"
 _GAP = "difference differ than more less between apart gap by compared longer after before long"
+_NEIGHBOUR = "next after before previous prior following preceding"
+_EXTREME = f"{_MOST} {_LEAST} top worst bottom cheapest deepest"
+_END = "last bottom final"
+_RUN = "consecutive consecutively streak straight row"
+_SUM = "total combined sum altogether together overall"
+_MEAN = "average mean avg"
+_EVERY = "all each every always"
+_ALIKE = "same equal"
+_RESIDUE = 1e-12
 _SAMENESS = """same as other also besides tie tied equal share along with another like else
     similar match addition aside apart"""
 
@@ -117,6 +132,18 @@ def below(rows: Rows, values: Comparable, bounds: Bounds, out: RowSet) -> None:
 )
 def at_most(rows: Rows, values: Comparable, bounds: Bounds, out: RowSet) -> None:
     _keep_between(rows, values, bounds.period, -math.inf, bounds.high, out)
+
+
+@operator(
+    Role.FILTER,
+    "keep the rows where {field} is above {other}",
+    cues="than over under above below exceed",
+    hints="than exceed",
+)
+def exceeds(rows: Rows, values: Ranks, others: Ranks, out: RowSet) -> None:
+    for row in rows:
+        if values[row] > others[row]:
+            add(out, row)
 
 
 @operator(Role.STEP, "take the first row", hints="first 1st top earliest beginning start original")
@@ -231,6 +258,139 @@ def smaller(rows: OneRow, values: Ordered, out: RowSet) -> None:
             add(out, row)
 
 
+@leaf
+def _keep_nearest(values: Floats, start: float, sign: float, out: RowSet) -> None:
+    nearest = math.inf
+    for value in values:
+        if 0 < sign * (value - start) < nearest:
+            nearest = sign * (value - start)
+    for row in range(len(values)):
+        if sign * (values[row] - start) == nearest:
+            add(out, row)
+
+
+@operator(Role.STEP, "go to the next higher {field}", cues=_NEIGHBOUR, hints="next after following")
+def next_higher(rows: OneRow, values: Ranks, out: RowSet) -> None:
+    _keep_nearest(values, values[rows[0]], 1.0, out)
+
+
+@operator(
+    Role.STEP, "go to the next lower {field}", cues=_NEIGHBOUR, hints="next before previous prior"
+)
+def next_lower(rows: OneRow, values: Ranks, out: RowSet) -> None:
+    _keep_nearest(values, values[rows[0]], -1.0, out)
+
+
+@operator(Role.STEP, "take the rows between them", cues="between", hints="between")
+def between(rows: SeveralRows, height: int, out: RowSet) -> None:
+    for row in range(rows[0] + 1, rows[-1] if len(rows) < height else 0):
+        add(out, row)
+
+
+@operator(Role.STEP, "take the longest run of adjacent rows", cues=_RUN, hints=_RUN)
+def longest_run(rows: SeveralRows, out: RowSet) -> None:
+    start = best_start = best_length = 0
+    for index in range(len(rows)):
+        if index and rows[index] != rows[index - 1] + 1:
+            start = index
+        if index - start + 1 > best_length:
+            best_start, best_length = start, index - start + 1
+    for index in range(best_start, best_start + best_length):
+        add(out, rows[index])
+
+
+@operator(Role.STEP, "take {literal} from the top", hints="first top")
+def from_top(rows: SeveralRows, places: Bounds, out: RowSet) -> None:
+    for place in range(int(places.low), min(int(places.high), len(rows)) + 1):
+        add(out, rows[place - 1])
+
+
+@operator(Role.STEP, "take {literal} from the bottom", cues=_END, hints=_END)
+def from_bottom(rows: SeveralRows, places: Bounds, out: RowSet) -> None:
+    for place in range(int(places.low), min(int(places.high), len(rows)) + 1):
+        add(out, rows[len(rows) - place])
+
+
+@leaf
+def _keep_ranked(rows: Ints, values: Floats, sign: float, places: Bounds, out: RowSet) -> None:
+    """Keep the rows at these places by falling `sign * value`. Equal values share their places."""
+    bound, passed = math.inf, 0
+    while passed < places.high:
+        best, ties = -math.inf, 0
+        for row in rows:
+            if best <= sign * values[row] < bound:
+                ties = ties + 1 if sign * values[row] == best else 1
+                best = sign * values[row]
+        if not ties:
+            return
+        bound, passed = best, passed + ties
+        if passed >= places.low:
+            _keep_between(rows, values, math.inf, sign * best, sign * best, out)
+
+
+@operator(Role.STEP, "take {literal} from the highest {field}", cues=_EXTREME, hints=f"{_MOST} top")
+def from_highest(rows: SeveralRows, values: Ranks, places: Bounds, out: RowSet) -> None:
+    _keep_ranked(rows, values, 1.0, places, out)
+
+
+@operator(Role.STEP, "take {literal} from the lowest {field}", cues=_EXTREME, hints=_LEAST)
+def from_lowest(rows: SeveralRows, values: Ranks, places: Bounds, out: RowSet) -> None:
+    _keep_ranked(rows, values, -1.0, places, out)
+
+
+@leaf
+def _keep_best_group(
+    rows: Ints, amounts: Floats, texts: Floats, sign: float, mean: bool, tally: Floats, out: RowSet
+) -> None:
+    """Keep the rows of the text with the highest `sign *` total or mean, if any text recurs."""
+    totals, counts, best, recurs = tally, tally[len(texts) :], -math.inf, False
+    for row in rows:
+        if not math.isnan(texts[row] + amounts[row]):
+            totals[int(texts[row])] += sign * amounts[row]
+            counts[int(texts[row])] += 1
+            recurs |= counts[int(texts[row])] > 1
+    for keeps in (False, True):
+        for row in rows:
+            if recurs and not math.isnan(texts[row]) and counts[int(texts[row])]:
+                figure = totals[int(texts[row])] / (counts[int(texts[row])] if mean else 1.0)
+                best = max(best, figure)
+                if keeps and figure >= best - _RESIDUE * abs(best):
+                    add(out, row)
+    clear_tally(rows, texts, totals)
+    clear_tally(rows, texts, counts)
+
+
+_GROUP = "take the rows of the {other} with the %s {field}"
+
+
+@operator(Role.STEP, _GROUP % "highest total", cues=_EXTREME, hints=f"{_MOST} {_SUM}")
+def max_total(
+    rows: SeveralRows, values: Measures, others: Texts, tally: Floats, out: RowSet
+) -> None:
+    _keep_best_group(rows, values, others, 1.0, False, tally, out)
+
+
+@operator(Role.STEP, _GROUP % "lowest total", cues=_LEAST, hints=f"{_LEAST} {_SUM}")
+def min_total(
+    rows: SeveralRows, values: Measures, others: Texts, tally: Floats, out: RowSet
+) -> None:
+    _keep_best_group(rows, values, others, -1.0, False, tally, out)
+
+
+@operator(Role.STEP, _GROUP % "highest average", cues=_MEAN, hints=f"{_MOST} {_MEAN}")
+def max_mean(
+    rows: SeveralRows, values: Measures, others: Texts, tally: Floats, out: RowSet
+) -> None:
+    _keep_best_group(rows, values, others, 1.0, True, tally, out)
+
+
+@operator(Role.STEP, _GROUP % "lowest average", cues=_MEAN, hints=f"{_LEAST} {_MEAN}")
+def min_mean(
+    rows: SeveralRows, values: Measures, others: Texts, tally: Floats, out: RowSet
+) -> None:
+    _keep_best_group(rows, values, others, -1.0, True, tally, out)
+
+
 _language.union(
     where,
     "add the rows where {field} {matches}",
@@ -253,12 +413,12 @@ def cells(rows: Rows, values: Texts, out: RowSet) -> None:
 
 
 @leaf
-def _keep_by_frequency(rows: Ints, texts: Floats, sign: int, tally: Ints, out: RowSet) -> None:
+def _keep_by_frequency(rows: Ints, texts: Floats, sign: int, tally: Floats, out: RowSet) -> None:
     """Keep the rows whose text is the most (sign 1) or least (-1) frequent, unless all tie."""
     for row in rows:
         if not math.isnan(texts[row]):
             tally[int(texts[row])] += sign
-    best, worst = -len(rows), len(rows)
+    best, worst = -math.inf, math.inf
     for row in rows:
         if not math.isnan(texts[row]):
             best, worst = max(best, tally[int(texts[row])]), min(worst, tally[int(texts[row])])
@@ -271,7 +431,7 @@ def _keep_by_frequency(rows: Ints, texts: Floats, sign: int, tally: Ints, out: R
 @operator(
     Role.OUTPUT, "give the most frequent {field}", hints="most more common often frequent majority"
 )
-def most_common(rows: SeveralRows, values: Texts, tally: Ints, out: RowSet) -> None:
+def most_common(rows: SeveralRows, values: Texts, tally: Floats, out: RowSet) -> None:
     _keep_by_frequency(rows, values, 1, tally, out)
 
 
@@ -281,7 +441,7 @@ def most_common(rows: SeveralRows, values: Texts, tally: Ints, out: RowSet) -> N
     cues="least less fewest fewer only once",
     hints="least less fewest fewer only once",
 )
-def least_common(rows: SeveralRows, values: Texts, tally: Ints, out: RowSet) -> None:
+def least_common(rows: SeveralRows, values: Texts, tally: Floats, out: RowSet) -> None:
     _keep_by_frequency(rows, values, -1, tally, out)
 
 
@@ -291,14 +451,14 @@ def count(rows: AnyRows) -> float:
 
 
 @leaf
-def clear_tally(rows: Ints, texts: Floats, tally: Ints) -> None:
+def clear_tally(rows: Ints, texts: Floats, tally: Floats) -> None:
     for row in rows:
         if not math.isnan(texts[row]):
             tally[int(texts[row])] = 0
 
 
 @leaf
-def distinct_texts(rows: Ints, texts: Floats, tally: Ints) -> int:
+def distinct_texts(rows: Ints, texts: Floats, tally: Floats) -> int:
     found = 0
     for row in rows:
         if not math.isnan(texts[row]) and tally[int(texts[row])] == 0:
@@ -314,7 +474,7 @@ def distinct_texts(rows: Ints, texts: Floats, tally: Ints) -> int:
     cues="many number total amount count",
     hints="different distinct unique types kinds",
 )
-def count_distinct(rows: SeveralRows, values: Texts, tally: Ints) -> float:
+def count_distinct(rows: SeveralRows, values: Texts, tally: Floats) -> float:
     return float(distinct_texts(rows, values, tally))
 
 
@@ -346,12 +506,12 @@ def _sum_and_count(rows: Ints, values: Floats) -> tuple[float, int]:
     return total + error if present else math.nan, present
 
 
-@operator(Role.OUTPUT, "add up {field}", hints="total combined sum altogether together overall")
+@operator(Role.OUTPUT, "add up {field}", hints=_SUM)
 def sum_(rows: SeveralRows, values: Amounts) -> float:
     return _sum_and_count(rows, values)[0]
 
 
-@operator(Role.OUTPUT, "give the average of {field}", cues="average mean avg", hints="average mean")
+@operator(Role.OUTPUT, "give the average of {field}", cues=_MEAN, hints=_MEAN)
 def average(rows: SeveralRows, values: Amounts) -> float:
     total, present = _sum_and_count(rows, values)
     return total / present
@@ -366,6 +526,92 @@ def average(rows: SeveralRows, values: Amounts) -> float:
 def difference(rows: SeveralRows, values: Numbers) -> float:
     low, high = _extremes(rows, values)
     return high - low if _sum_and_count(rows, values)[1] > 1 else math.nan
+
+
+@operator(
+    Role.OUTPUT, "count the days from the first {field} to the last", cues="days", hints="days"
+)
+def days_between(rows: SeveralRows, values: Dates) -> float:
+    low, high = _extremes(rows, values)
+    return day_number(high) - day_number(low) if low < high else math.nan
+
+
+@operator(Role.OUTPUT, "add up {field} and {other}", cues=f"and plus {_SUM}", hints=f"plus {_SUM}")
+def sum_both(rows: Rows, values: Measures, others: Measures) -> float:
+    return _sum_and_count(rows, values)[0] + _sum_and_count(rows, others)[0]
+
+
+@operator(
+    Role.OUTPUT,
+    "give the difference between {field} and {other}",
+    cues=f"{_GAP} minus change increase decrease",
+    hints="difference more than between minus",
+)
+def gap_between(rows: Rows, values: Measures, others: Measures) -> float:
+    return abs(_sum_and_count(rows, values)[0] - _sum_and_count(rows, others)[0])
+
+
+@leaf
+def _extreme_column(rows: Ints, series: Floats, sign: float) -> float:
+    best, found = -math.inf, math.nan
+    for index in range(len(series)):
+        total = sign * _sum_and_count(rows, series[index])[0]
+        if total > best:
+            best, found = total, float(index)
+    return found
+
+
+@operator(Role.OUTPUT, "name the column with the highest number", cues=_EXTREME, hints=_MOST)
+def highest_column(rows: Rows, series: Floats) -> Header:
+    return _extreme_column(rows, series, 1.0)
+
+
+@operator(Role.OUTPUT, "name the column with the lowest number", cues=_EXTREME, hints=_LEAST)
+def lowest_column(rows: Rows, series: Floats) -> Header:
+    return _extreme_column(rows, series, -1.0)
+
+
+@operator(Role.OUTPUT, "say whether there are any", hints="any there ever")
+def any_(rows: AnyRows) -> bool:
+    return len(rows) > 0
+
+
+@leaf
+def _count_matching(rows: Ints, matches: RowSet) -> int:
+    found = 0
+    for row in rows:
+        found += has(matches, row)
+    return found
+
+
+@operator(Role.OUTPUT, "say whether {field} {matches} in any of them")
+def includes(rows: AnyRows, matches: RowSet) -> bool:
+    return _count_matching(rows, matches) > 0
+
+
+@operator(Role.OUTPUT, "say whether {field} {matches} in all of them", cues=_EVERY, hints=_EVERY)
+def only(rows: SeveralRows, matches: RowSet) -> bool:
+    return _count_matching(rows, matches) == len(rows)
+
+
+@operator(Role.OUTPUT, "say whether all have the same {field}", cues=_ALIKE, hints=_ALIKE)
+def alike(rows: SeveralRows, values: Texts, tally: Floats) -> bool:
+    return distinct_texts(rows, values, tally) == 1
+
+
+@operator(Role.OUTPUT, "say whether there are more than {literal}", hints=_MORE)
+def count_above(rows: AnyRows, places: Bounds) -> bool:
+    return len(rows) > places.high
+
+
+@operator(Role.OUTPUT, "say whether there are at least {literal}", cues="least", hints="least")
+def count_at_least(rows: AnyRows, places: Bounds) -> bool:
+    return len(rows) >= places.high
+
+
+@operator(Role.OUTPUT, "say whether there are fewer than {literal}", cues=_LESS, hints=_LESS)
+def count_below(rows: AnyRows, places: Bounds) -> bool:
+    return len(rows) < places.high
 
 
 OPERATORS = tuple(_language.operators)

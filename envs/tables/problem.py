@@ -1,23 +1,30 @@
 """A question on a table, made ready for search: its actions, and what a network sees of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from rlsys.envs.errors import DataError
 from rlsys.envs.tables import features, words
 from rlsys.envs.tables.features import QuestionFeatures
-from rlsys.envs.tables.linking import Linker, Mention
+from rlsys.envs.tables.language import Gives, Operator, Role
+from rlsys.envs.tables.linking import IN_CELL, Linker, Links
 from rlsys.envs.tables.literals import Kind, Literal
 from rlsys.envs.tables.operators import OPERATORS
 from rlsys.envs.tables.program import Program, Step, make_world
-from rlsys.envs.tables.space import FIELD, LITERAL, NONE, OPERATOR, World
+from rlsys.envs.tables.space import FIELD, LITERAL, NONE, OPERATOR, OTHER, World
 from rlsys.envs.tables.table import Table
+from rlsys.envs.tables.verdicts import Verdicts, find_verdicts
+from rlsys.envs.tables.views import TEXTS
 
 MAX_QUESTION_WORDS = 200
 
-_WITH_LITERAL = [(index, op) for index, op in enumerate(OPERATORS) if op.takes_literal]
+_MOST_PAIRS = 12
+
+# A row of `World.actions`.
+_Action = tuple[int, int, int, int, int, int, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +34,7 @@ class Problem:
     table: Table
     words: list[str]
     literals: list[Literal]
+    verdicts: tuple[str, str]
     world: World
     features: QuestionFeatures
 
@@ -45,9 +53,11 @@ class Problem:
                     part[OPERATOR],
                     part[FIELD],
                     None if part[LITERAL] == NONE else self.literals[part[LITERAL]],
+                    part[OTHER],
                 )
                 for part in parts
             ),
+            self.verdicts,
         )
 
 
@@ -64,22 +74,12 @@ class ProblemMaker:
         self.table = table
         self._linker = Linker(table)
         self._columns = features.column_features(table)
-        views = [int(view) for _, view in table.fields]
+        self._views = [int(view) for _, view in table.fields]
         self._fields = np.array(
             [(column, view.bit_length() - 1) for column, view in table.fields], np.int32
         )
-        actions = []
-        for index, operator in enumerate(OPERATORS):
-            accepted = int(operator.views)
-            if not accepted:
-                actions.append((index, NONE, NONE, NONE, NONE, NONE))
-            elif not operator.takes_literal:
-                actions += [
-                    (index, field, table.fields[field].column, NONE, NONE, NONE)
-                    for field, view in enumerate(views)
-                    if view & accepted
-                ]
-        self._plain_actions = np.array(actions, np.int32)
+        rows = np.arange(table.row_count)
+        self._recurs = {field for field in table.texts if (table.values[field] < rows).any()}
 
     def pose(self, question: str) -> Problem:
         question_words = words.split(question)
@@ -87,18 +87,20 @@ class ProblemMaker:
             raise DataError(
                 f"a question needs 1 to {MAX_QUESTION_WORDS} words; this has {len(question_words)}"
             )
-        links = self._linker.link(question_words)
+        links, verdicts = self._linker.link(question_words), find_verdicts(question_words)
         stems = set(map(words.stem, question_words))
-        cued = [not op.cues or not op.cues.isdisjoint(stems) for op in OPERATORS]
-        actions = np.concatenate(
-            [
-                np.array(self._literal_actions(links.mentions, cued), np.int32).reshape(-1, 6),
-                self._plain_actions[np.array(cued)[self._plain_actions[:, OPERATOR]]],
-            ]
-        )
+        suited = {Gives.TRUTH: verdicts is not None, Gives.HEADER: bool(self.table.series)}
+        offered = [
+            action
+            for index, operator in enumerate(OPERATORS)
+            if not (operator.cues and operator.cues.isdisjoint(stems))
+            if suited.get(operator.gives, True)
+            for action in self._actions(index, operator, links)
+        ]
+        actions, verdicts = np.array(offered, np.int32), verdicts or Verdicts()
         literals = [mention.literal for mention in links.mentions]
-        spans = [(literal.field, start, end - 1) for literal, start, end, _ in links.mentions]
-        shapes, hints = features.shapes_and_hints(question_words, links)
+        spans = [(mention.start, mention.end - 1) for mention in links.mentions]
+        shapes, hints = features.shapes_and_hints(question_words, links, verdicts.alternative)
         seen = QuestionFeatures(
             words=np.array([features.word_code(word) for word in question_words], np.int32),
             shapes=shapes,
@@ -106,22 +108,56 @@ class ProblemMaker:
             relations=links.relations,
             columns=self._columns,
             fields=self._fields,
-            mentions=np.array(spans, np.int32).reshape(-1, 3),
+            mentions=np.array(spans, np.int32).reshape(-1, 2),
             mention_features=features.mention_features(self.table, question_words, links),
-            actions=actions[:, [OPERATOR, FIELD, LITERAL]],
+            actions=actions[:, [OPERATOR, FIELD, OTHER, LITERAL]],
         )
         world = make_world(self.table, actions, literals)
-        return Problem(self.table, question_words, literals, world, seen)
+        return Problem(self.table, question_words, literals, verdicts.words, world, seen)
 
-    def _literal_actions(self, mentions: list[Mention], cued: list[bool]) -> list[tuple[int, ...]]:
-        operators = [(index, op.needs_quantity) for index, op in _WITH_LITERAL if cued[index]]
-        actions: list[tuple[int, ...]] = []
-        for place, (literal, start, end, _) in enumerate(mentions):
-            column = self.table.fields[literal.field].column
-            is_quantity, occurs = literal.kind >= Kind.NUMBER, any(literal.rows.tobytes())
-            actions += [
-                (index, literal.field, column, place, start, end)
-                for index, compares in operators
-                if (is_quantity if compares else occurs)
+    def _actions(self, index: int, operator: Operator, links: Links) -> Iterator[_Action]:
+        fields = self.table.fields
+        if operator.other_views:
+            for field, other in self._pairs(operator, links):
+                yield index, field, fields[field].column, other, NONE, NONE, NONE
+            return
+        suited = [(NONE, NONE)]
+        if operator.views and Kind.NUMBER not in operator.literals:
+            suited = [
+                (field, fields[field].column) for field in self._suited(operator.views, links)
             ]
-        return actions
+        if not operator.literals:
+            for field, column in suited:
+                yield index, field, column, NONE, NONE, NONE, NONE
+            return
+        needs_rows = "matches" in operator.parameters and operator.gives is not Gives.TRUTH
+        for place, (literal, start, end, *_) in enumerate(links.mentions):
+            if literal.kind in operator.literals and (
+                not needs_rows or any(literal.rows.tobytes())
+            ):
+                own = (
+                    suited if literal.field == NONE else [(literal.field, fields[literal.field][0])]
+                )
+                for field, column in own:
+                    yield index, field, column, NONE, place, start, end
+
+    def _suited(self, views: int, links: Links) -> list[int]:
+        views = int(views)
+        return [field for field in links.fields if self._views[field] & views]
+
+    def _pairs(self, operator: Operator, links: Links) -> list[tuple[int, int]]:
+        """Two fields of different columns: of such pairs, those that the question names best."""
+        fields, groups = self.table.fields, bool(operator.other_views & TEXTS)
+        named = links.relations[:, :, :IN_CELL].max(axis=(1, 2)).tolist()
+        # An output on two fields does not care for their order, and needs both to be named.
+        is_output = operator.role is Role.OUTPUT
+        naming = {
+            (field, other): named[fields[field].column] + named[fields[other].column]
+            for field, other in product(
+                self._suited(operator.views, links), self._suited(operator.other_views, links)
+            )
+            if fields[field].column != fields[other].column and not (is_output and field > other)
+            if (other in self._recurs if groups else fields[field].view is fields[other].view)
+        }
+        best = max(1 + is_output, *naming.values(), 0)
+        return [pair for pair, count in naming.items() if count == best][:_MOST_PAIRS]

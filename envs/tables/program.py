@@ -11,14 +11,15 @@ import numpy as np
 from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.errors import ProgramError
 from rlsys.envs.jit import kernel
-from rlsys.envs.tables.literals import Kind, Literal
+from rlsys.envs.tables.language import Gives
+from rlsys.envs.tables.literals import STATES, Kind, Literal
 from rlsys.envs.tables.operators import OPERATORS
-from rlsys.envs.tables.rowsets import RowSet, unpack
+from rlsys.envs.tables.rowsets import RowSet, members, unpack
 from rlsys.envs.tables.space import NONE, World, trace
-from rlsys.envs.tables.table import Table, View
+from rlsys.envs.tables.table import Table
+from rlsys.envs.tables.verdicts import YES_OR_NO
+from rlsys.envs.tables.views import NAMED_VIEWS
 
-# Views that a column's bare name does not imply: their printed and their English form.
-NAMED_VIEWS = {View.SECOND: ("second", "the second number of"), View.YEAR: ("year", "the year of")}
 _SIGNIFICANT_DIGITS = 15
 
 
@@ -28,13 +29,14 @@ class Step(NamedTuple):
     operator: int
     field: int = NONE
     literal: Literal | None = None
+    other: int = NONE
 
 
 class Result(NamedTuple):
     """What a program returned.
 
     Attributes:
-        answer: One number, or distinct cells as they are written.
+        answer: One number, word or header, or distinct cells as they are written.
         cells: The row and column of each cell that the output read.
     """
 
@@ -42,26 +44,44 @@ class Result(NamedTuple):
     cells: list[tuple[int, int]]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Program:
+    """Steps on a table, and the words for true and false should the last give a truth."""
+
     table: Table
     steps: tuple[Step, ...]
+    verdicts: tuple[str, str] = YES_OR_NO
 
     def __str__(self) -> str:
         return " | ".join(self.tokens())
 
+    def __repr__(self) -> str:
+        return f"<Program {self}>"
+
     def tokens(self) -> list[str]:
         """Each step in the form that `syntax.parse_program` reads."""
-        return [self._print(step) for step in self.steps]
+        tokens = [self._print(step) for step in self.steps]
+        if self._has_own_verdicts:
+            tokens[-1] += f" | say({', '.join(map(_quote, self.verdicts))})"
+        return tokens
+
+    @property
+    def _has_own_verdicts(self) -> bool:
+        last = self.steps[-1:]
+        return self.verdicts != YES_OR_NO and any(
+            OPERATORS[step.operator].gives is Gives.TRUTH for step in last
+        )
 
     def in_english(self) -> str:
         sentence = ", then ".join(self._describe(step) for step in self.steps)
+        if self._has_own_verdicts:
+            sentence += ": {} if so, else {}".format(*map(_quote, self.verdicts))
         return f"{sentence[0].upper()}{sentence[1:]}."
 
     def run(self) -> Result:
         """Execute the program on its table."""
         actions = [
-            (step.operator, step.field, self.table.fields[step.field].column, place, NONE, NONE)
+            (step.operator, step.field, NONE, step.other, place, NONE, NONE)
             for place, step in enumerate(self.steps)
         ]
         world = make_world(self.table, np.array(actions, np.int32), [s.literal for s in self.steps])
@@ -69,8 +89,11 @@ class Program:
         if math.isnan(values[0]):
             raise ProgramError(f"{self} has no result on this table")
         output = self.steps[-1]
-        answer = render_answer(self.table, output.operator, output.field, sets[0, -1], values[0])
-        if not OPERATORS[output.operator].gives_number:
+        gives = OPERATORS[output.operator].gives
+        answer = render_answer(
+            self.table, self.verdicts, gives, output.field, sets[0, -1], values[0]
+        )
+        if gives is Gives.ROWS:
             rows = members(sets[0, -1]).tolist()
         elif len(actions) > 1:
             rows = members(sets[0, -2]).tolist()
@@ -78,28 +101,33 @@ class Program:
             rows = list(range(self.table.row_count))
         # A count reads no column of its own; it stands on the last one that chose its rows.
         field = next((step.field for step in reversed(self.steps) if step.field != NONE), 0)
-        return Result(answer, [(row, self.table.fields[field].column) for row in rows])
+        field = self.table.series[int(values[0])] if gives is Gives.HEADER else field
+        columns = [self.table.fields[own].column for own in (field, output.other) if own != NONE]
+        return Result(answer, [(row, column) for row in rows for column in columns])
 
     def _print(self, step: Step) -> str:
         arguments = []
-        if step.field != NONE:
-            column, view = self.table.fields[step.field]
-            name = _quote(self.table.names[column])
-            arguments.append(f"{NAMED_VIEWS[view][0]}({name})" if view in NAMED_VIEWS else name)
+        for field in (step.field, step.other):
+            if field != NONE:
+                column, view = self.table.fields[field]
+                name = _quote(self.table.names[column])
+                named = NAMED_VIEWS.get(view)
+                arguments.append(f"{named.printed}({name})" if named else name)
         if step.literal is not None:
             arguments.append(_print_literal(step.literal))
         return f"{OPERATORS[step.operator].name}({', '.join(arguments)})"
 
     def _describe(self, step: Step) -> str:
         parts = {}
-        if step.field != NONE:
-            column, view = self.table.fields[step.field]
-            name = _quote(self.table.names[column])
-            parts["field"] = f"{NAMED_VIEWS[view][1]} {name}" if view in NAMED_VIEWS else name
+        for part, field in {"field": step.field, "other": step.other}.items():
+            if field != NONE:
+                column, view = self.table.fields[field]
+                name = _quote(self.table.names[column])
+                parts[part] = f"{NAMED_VIEWS[view].english} {name}" if view in NAMED_VIEWS else name
         if step.literal is not None:
-            verb = {Kind.WORDS: "contains", Kind.RANGE: "is in"}.get(step.literal.kind, "is")
+            verbs = {Kind.WORDS: "contains", Kind.RANGE: "is in", Kind.PERIOD: "is in"}
             parts["literal"] = _describe_literal(step.literal)
-            parts["matches"] = f"{verb} {parts['literal']}"
+            parts["matches"] = f"{verbs.get(step.literal.kind, 'is')} {parts['literal']}"
         return OPERATORS[step.operator].english.format(**parts)
 
 
@@ -109,24 +137,24 @@ def make_world(table: Table, actions: Ints, literals: Sequence[Literal | None]) 
     for index, literal in enumerate(literals):
         if literal is not None:
             matches[index], bounds[index] = literal.rows, literal.bounds
-    return World(table.values, actions, matches, bounds)
-
-
-def members(rows: RowSet) -> Ints:
-    return np.unpackbits(rows.view(np.uint8), bitorder="little").nonzero()[0]
+    return World(table.values, actions, matches, bounds, (table.series.start, table.series.stop))
 
 
 def render_answer(
-    table: Table, operator: int, field: int, rows: RowSet, value: float
+    table: Table, verdicts: tuple[str, str], gives: Gives, field: int, rows: RowSet, value: float
 ) -> tuple[str, ...]:
-    """The text of an output's result: its `value`, or else its field's cells in `rows`."""
-    if OPERATORS[operator].gives_number:
+    """The text of an output's result: its `value`, or else its field's texts in `rows`."""
+    if gives is Gives.TRUTH:
+        return (verdicts[not value],)
+    if gives is Gives.HEADER:
+        return (table.header[table.fields[table.series[int(value)]].column].strip(),)
+    if gives is Gives.NUMBER:
         if value != round(value) and field != NONE:
             # Digits finer than the operands' precision are the residue of binary fractions.
             scale = max(abs(value), np.nanmax(np.abs(table.values[field])))
             value = round(value, _SIGNIFICANT_DIGITS - 1 - math.floor(math.log10(scale)))
         return (format_number(value),)
-    cells = table.columns[field]
+    cells = table.texts[field]
     return tuple([cells[row].strip() for row in _first_of_each(table.values[field], rows).tolist()])
 
 
@@ -153,23 +181,32 @@ def _quote(text: str) -> str:
 
 
 def _print_literal(literal: Literal) -> str:
-    match literal.kind:
-        case Kind.WORDS:
+    match literal.kind, literal.value:
+        case Kind.WORDS, _:
             return f"words({_describe_literal(literal)})"
-        case Kind.RANGE:
-            low, high, _ = literal.bounds
-            return f"between({format_number(low)}, {format_number(high)})"
-        case Kind.DATE:
-            return f'date("{literal.value}")'
-    return _describe_literal(literal)
+        case Kind.RANGE, _:
+            return "between({}, {})".format(*map(format_number, literal.bounds[:2]))
+        case Kind.PERIOD, (first, last):
+            return f'between(date("{first}"), date("{last}"))'
+        case Kind.DATE, date:
+            return f'date("{date}")'
+        case Kind.PLACE, _:
+            return f"place({format_number(literal.bounds.high)})"
+    return (
+        f"{literal.kind.name.lower()}()" if literal.kind in STATES else _describe_literal(literal)
+    )
 
 
 def _describe_literal(literal: Literal) -> str:
-    match literal.kind:
-        case Kind.NUMBER:
-            return format_number(literal.bounds.low)
-        case Kind.RANGE:
-            return f"{format_number(literal.bounds.low)} to {format_number(literal.bounds.high)}"
-        case Kind.DATE:
-            return str(literal.value)
-    return _quote(str(literal.value))
+    match literal.kind, literal.value:
+        case Kind.NUMBER | Kind.COUNT, _:
+            return format_number(literal.bounds.high)
+        case Kind.PLACE, _:
+            return f"place {format_number(literal.bounds.high)}"
+        case Kind.RANGE, _:
+            return "{} to {}".format(*map(format_number, literal.bounds[:2]))
+        case Kind.PERIOD, (first, last):
+            return f"{first} to {last}"
+        case Kind.DATE, date:
+            return str(date)
+    return literal.kind.name.lower() if literal.kind in STATES else _quote(str(literal.value))

@@ -4,11 +4,20 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from rlsys.envs.arrays import Ints
+from rlsys.envs.arrays import Flags, Ints
 from rlsys.envs.jit import leaf
 
 RowSet = NDArray[np.uint64]
 _ONE = np.uint64(1)
+
+
+def pack(holds: Flags) -> RowSet:
+    packed = np.packbits(holds, bitorder="little").tobytes()
+    return np.frombuffer(packed + bytes(-len(packed) % 8), np.uint64)
+
+
+def members(rows: RowSet) -> Ints:
+    return np.unpackbits(rows.view(np.uint8), bitorder="little").nonzero()[0]
 
 
 @leaf

@@ -13,6 +13,7 @@ import numpy as np
 from rlsys.envs.tables import cells, words
 from rlsys.envs.tables.space import TOLERANCE, Target
 from rlsys.envs.tables.table import Table
+from rlsys.envs.tables.verdicts import YES_OR_NO
 
 _PUNCTUATION = str.maketrans("‘’´`“”‐‑‒–—−", "''''\"\"------")
 _CITATION_MARKS = "•♦†‡*#+"
@@ -127,24 +128,27 @@ class TargetFinder:
     """Turns gold answers on one table into the form that kernels check."""
 
     def __init__(self, table: Table) -> None:
+        self._headers = [read_value(table.header[table.fields[f].column]) for f in table.series]
         self._places: dict[object, list[tuple[int, int]]] = defaultdict(list)
-        for column, texts in enumerate(table.columns):
+        for field, texts in table.texts.items():
             for row, text in enumerate(texts):
                 value = read_value(text)
-                self._places[value.text].append((column, row))
+                self._places[value.text].append((field, row))
                 if value.meaning is not None:
-                    self._places[value.meaning].append((column, row))
+                    self._places[value.meaning].append((field, row))
 
-    def target(self, gold: Sequence[Value]) -> Target:
+    def target(self, gold: Sequence[Value], verdicts: tuple[str, str] = YES_OR_NO) -> Target:
         matches = [
-            (column, row, index)
+            (field, row, index)
             for index, item in enumerate(gold)
-            for form in item
-            for column, row in self._places.get(form, ())
+            for form in (item.text, item.meaning)
+            for field, row in self._places.get(form, ())
         ]
-        number = gold[0].meaning if len(gold) == 1 else None
-        return Target(
-            len(gold),
-            number if isinstance(number, float) else math.nan,
-            np.array(matches, np.int32).reshape(-1, 3),
-        )
+        number = truth = header = math.nan
+        if len(gold) == 1:
+            number = gold[0].meaning if isinstance(gold[0].meaning, float) else math.nan
+            truth = dict(zip(verdicts, (1.0, 0.0), strict=True)).get(gold[0].text, math.nan)
+            named = (float(i) for i, own in enumerate(self._headers) if gold[0].matches(own))
+            header = next(named, math.nan)
+        cells = np.array(matches, np.int32).reshape(-1, 3)
+        return Target(len(gold), (number, truth, header), TOLERANCE, cells)

@@ -12,18 +12,19 @@ from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.jit import kernel, leaf, subroutine
 from rlsys.envs.tables import rowsets
 from rlsys.envs.tables.grammar import FORBIDDEN, MAX_LENGTH, next_stage
-from rlsys.envs.tables.language import Role
+from rlsys.envs.tables.language import Gives, Role
 from rlsys.envs.tables.literals import Bounds
 from rlsys.envs.tables.operators import OPERATORS, distinct_texts, run_operator
 from rlsys.envs.tables.rowsets import RowSet
 
 # The columns of `World.actions`. A part that an action lacks is NONE.
-OPERATOR, FIELD, COLUMN, LITERAL, SPAN_START, SPAN_END = range(6)
+OPERATOR, FIELD, COLUMN, OTHER, LITERAL, SPAN_START, SPAN_END = range(7)
 NONE = -1
 ALL_ROWS = 0
 
 ROLES = np.array([operator.role for operator in OPERATORS], np.int32)
-GIVES_NUMBER = np.array([operator.gives_number for operator in OPERATORS])
+GIVES = np.array([operator.gives for operator in OPERATORS], np.int32)
+TRUTH, ROWS = int(Gives.TRUTH), int(Gives.ROWS)
 FILTER, UNION, STEP, OUTPUT = map(int, Role)
 _ROW_COUNTS = np.array([(op.row_counts.start, op.row_counts.stop) for op in OPERATORS])
 TOLERANCE = 1e-6
@@ -36,17 +37,19 @@ class World(NamedTuple):
     actions: Ints  # [action, part]
     matches: RowSet  # [literal, word], with a last row for NONE
     bounds: Floats  # [literal, 3], likewise
+    series: tuple[int, int]  # The first field of the table's series, and the one after its last.
 
 
 class Target(NamedTuple):
     """An answer, as kernels check it. Only training has one."""
 
     item_count: int
-    number: float  # NaN unless the answer is one number.
-    cells: Ints  # [match, 3]: the column and row of a cell, and the item that it matches
+    values: tuple[float, float, float]  # As a number, a truth and a header; NaN where it is none.
+    tolerance: float
+    cells: Ints  # [match, 3]: the field and row of a text, and the item that it matches
 
 
-NO_TARGET = Target(0, math.nan, np.empty((0, 3), np.int32))
+NO_TARGET = Target(0, (math.nan,) * 3, TOLERANCE, np.empty((0, 3), np.int32))
 
 
 class Space(NamedTuple):
@@ -54,7 +57,7 @@ class Space(NamedTuple):
 
     world: World
     target: Target
-    items: Ints  # [column, row] the item of the target that each cell matches
+    items: Ints  # [field, row] the item of the target that each cell matches
     enabled: Flags  # [action]
     sets: RowSet  # [set, word]
     sizes: Ints  # [set]
@@ -64,7 +67,8 @@ class Space(NamedTuple):
     rewarded: Flags  # [entry, action]
     roles_run: Ints  # [entry] one bit for each role
     counts: Ints  # Sets and entries in use.
-    scratch: Ints  # [4, row] incoming rows, all rows, outgoing rows, the operators' tally
+    scratch: Ints  # [3, row] incoming rows, all rows, outgoing rows
+    tally: Floats
     out: RowSet
 
 
@@ -92,7 +96,8 @@ def open_space(world: World, target: Target, max_states: int, max_sets: int) -> 
         np.empty((max_states, action_count), np.bool_),
         np.empty(max_states, np.int32),
         np.full(2, 0, np.int32),
-        np.full((4, height), 0, np.int32),
+        np.full((3, height), 0, np.int32),
+        np.zeros(2 * height, np.float64),
         np.zeros(words, np.uint64),
     )
     for row in range(height):
@@ -115,7 +120,13 @@ def _store(
 
 @leaf
 def _execute(
-    world: World, action: int, before: RowSet, rows: Ints, scratch: Ints, out: RowSet
+    world: World,
+    action: int,
+    before: RowSet,
+    rows: Ints,
+    all_rows: Ints,
+    tally: Floats,
+    out: RowSet,
 ) -> float:
     """Run an action on a row set, given also as a list. NaN means that it has no result."""
     operator, literal = world.actions[action, OPERATOR], world.actions[action, LITERAL]
@@ -126,15 +137,17 @@ def _execute(
         out[word] = before[word] if joins else np.uint64(0)
     value = run_operator(
         operator,
-        scratch[1] if joins else rows,
+        all_rows if joins else rows,
         world.values[world.actions[action, FIELD]],
+        world.values[world.actions[action, OTHER]],
         world.matches[literal],
         Bounds(world.bounds[literal, 0], world.bounds[literal, 1], world.bounds[literal, 2]),
-        scratch.shape[1],
-        scratch[3],
+        world.values[world.series[0] : world.series[1]],
+        len(all_rows),
+        tally,
         out,
     )
-    if GIVES_NUMBER[operator] or ROLES[operator] == FILTER:
+    if GIVES[operator] != ROWS or ROLES[operator] == FILTER:
         return value if math.isfinite(value) else math.nan
     for word in range(len(out)):
         if out[word]:
@@ -143,7 +156,7 @@ def _execute(
 
 
 @leaf
-def _covers_target(rows: Ints, items: Ints, item_count: int, tally: Ints) -> bool:
+def _covers_target(rows: Ints, items: Ints, item_count: int, tally: Floats) -> bool:
     """Whether each of these cells matches an item of the target, and each item has a cell."""
     if not 0 < item_count <= len(rows):
         return False
@@ -152,7 +165,7 @@ def _covers_target(rows: Ints, items: Ints, item_count: int, tally: Ints) -> boo
             return False
     covered = 0
     for row in rows:
-        covered += 1 - tally[items[row]]
+        covered += tally[items[row]] == 0
         tally[items[row]] = 1
     for row in rows:
         tally[items[row]] = 0
@@ -180,22 +193,23 @@ def run_role(space: Space, row_set: int, role: int) -> int:
         space.results[entry, action], space.rewarded[entry, action] = NONE, False
         if not space.enabled[action]:
             continue
-        value = _execute(world, action, before, rows, scratch, out)
+        value = _execute(world, action, before, rows, scratch[1], space.tally, out)
         if math.isnan(value):
             continue
         if role != OUTPUT:
             after = _store(out, space.sets, space.sizes, space.slots, space.entries, space.counts)
             if after != row_set and after != ALL_ROWS:
                 space.results[entry, action] = after
-        elif GIVES_NUMBER[operator]:
+        elif GIVES[operator] != ROWS:
+            error = abs(value - space.target.values[GIVES[operator]])
             space.results[entry, action] = 1
-            space.rewarded[entry, action] = abs(value - space.target.number) < TOLERANCE
+            space.rewarded[entry, action] = error < space.target.tolerance
         else:
             cells = scratch[2][: rowsets.unpack(out, scratch[2])]
-            column = world.actions[action, COLUMN]
-            space.results[entry, action] = distinct_texts(cells, world.values[column], scratch[3])
+            field = world.actions[action, FIELD]
+            space.results[entry, action] = distinct_texts(cells, world.values[field], space.tally)
             space.rewarded[entry, action] = _covers_target(
-                cells, space.items[column], space.target.item_count, scratch[3]
+                cells, space.items[field], space.target.item_count, space.tally
             )
     return entry
 
@@ -210,18 +224,31 @@ def stage_of(actions: Ints, prefix: Ints) -> int:
 
 @leaf
 def _may_follow(actions: Ints, prefix: Ints, action: int) -> bool:
-    """The rules on literals: each takes its own words of the question, from left to right."""
-    if actions[action, LITERAL] == NONE:
+    """Each literal takes its own words, and adjacent conditions keep their order."""
+    operator, start, end = (
+        actions[action, OPERATOR],
+        actions[action, SPAN_START],
+        actions[action, SPAN_END],
+    )
+    if actions[action, LITERAL] == NONE or GIVES[operator] == TRUTH:
         return True
+    last = prefix[-1] if len(prefix) else NONE
+    follows = last != NONE and ROLES[actions[last, OPERATOR]] <= UNION
+    follows = follows and actions[last, LITERAL] != NONE
+    if ROLES[operator] == UNION and follows and actions[last, SPAN_START] == start:
+        # The same words in a later column, as for a team at home or away.
+        return actions[last, COLUMN] < actions[action, COLUMN]
     for earlier in prefix:
-        if actions[earlier, SPAN_END] > actions[action, SPAN_START]:
+        if actions[earlier, SPAN_START] < end and start < actions[earlier, SPAN_END]:
             return False
-    if ROLES[actions[action, OPERATOR]] == FILTER:
+    if ROLES[operator] == STEP:
         return True
-    # An alternative to a condition, or a count to compare with it, is on the same column.
-    if len(prefix) == 0 or actions[prefix[-1], LITERAL] == NONE:
+    if follows and actions[last, SPAN_START] > start:
         return False
-    return actions[prefix[-1], COLUMN] == actions[action, COLUMN]
+    # An alternative to a condition, or a count to compare with it, is on the same column.
+    return ROLES[operator] == FILTER or (
+        follows and actions[last, COLUMN] == actions[action, COLUMN]
+    )
 
 
 @leaf
@@ -266,10 +293,10 @@ def trace(world: World, programs: Ints) -> tuple[RowSet, Floats]:
         programs: [program, step] actions, padded with NONE.
 
     Returns:
-        [program, step, word] the rows after each step, and [program] the last step's value: the
-        number if it gives one, else 0, and NaN if some step had no result.
+        [program, step, word] the rows after each step, and [program] the last step's value: 0 if
+        it gives rows, and NaN if some step had no result.
     """
-    space = open_space(world, Target(0, math.nan, np.empty((0, 3), np.int32)), 1, 1)
+    space = open_space(world, Target(0, (0.0, 0.0, 0.0), 0.0, np.empty((0, 3), np.int32)), 1, 1)
     sets = np.zeros((len(programs), programs.shape[1], len(space.out)), np.uint64)
     values = np.empty(len(programs), np.float64)
     for index in range(len(programs)):
@@ -279,7 +306,9 @@ def trace(world: World, programs: Ints) -> tuple[RowSet, Floats]:
                 break
             rows = space.scratch[0][: rowsets.unpack(before, space.scratch[0])]
             out = sets[index, step]
-            values[index] = _execute(world, programs[index, step], before, rows, space.scratch, out)
+            values[index] = _execute(
+                world, programs[index, step], before, rows, space.scratch[1], space.tally, out
+            )
             if math.isnan(values[index]):
                 break
             before = out

@@ -8,16 +8,32 @@ import warnings
 from rlsys.envs.errors import ProgramError
 from rlsys.envs.tables import words
 from rlsys.envs.tables.cells import Date
-from rlsys.envs.tables.language import Operator, Role
-from rlsys.envs.tables.literals import Literal, quantity_literal, text_literal
+from rlsys.envs.tables.language import Gives, Operator, Role
+from rlsys.envs.tables.literals import (
+    PLACES,
+    STATES,
+    Kind,
+    Literal,
+    place_literal,
+    quantity_literal,
+    state_literal,
+    text_literal,
+)
 from rlsys.envs.tables.operators import OPERATORS
-from rlsys.envs.tables.program import NAMED_VIEWS, Program, Step
-from rlsys.envs.tables.table import Field, Table, View
+from rlsys.envs.tables.program import Program, Step
+from rlsys.envs.tables.space import NONE
+from rlsys.envs.tables.table import Field, Table
+from rlsys.envs.tables.verdicts import YES_OR_NO
+from rlsys.envs.tables.views import NAMED_VIEWS, TEXTS, View
 
 MAX_CHARACTERS = 100_000
 
 _OPERATOR_INDEX = {operator.name: index for index, operator in enumerate(OPERATORS)}
-_VIEW_NAMES = {name: view for view, (name, _) in NAMED_VIEWS.items()}
+_VIEW_NAMES = {
+    name: View(sum(view for view, naming in NAMED_VIEWS.items() if naming.printed == name))
+    for name, *_ in NAMED_VIEWS.values()
+}
+_STATE_NAMES = {kind.name.lower(): kind for kind in STATES}
 _DATE = re.compile(r"([0-9]{4}|xxxx)-([0-9]{2}|xx)-([0-9]{2}|xx)")
 
 
@@ -34,11 +50,17 @@ def parse_program(text: str, table: Table) -> Program:
     while isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr):
         calls.append(node.right)
         node = node.left
+    verdicts = YES_OR_NO
+    match calls:
+        case [ast.Call(ast.Name("say"), [ast.Constant(str(yes)), ast.Constant(str(no))], []), *_]:
+            verdicts, calls = (yes, no), calls[1:]
     steps = tuple(_step(call, table) for call in [node, *reversed(calls)])
     outputs = [OPERATORS[step.operator].role is Role.OUTPUT for step in steps]
     if any(outputs[:-1]) or not outputs[-1]:
         raise ProgramError("a program has one output, such as cells or count, and it comes last")
-    return Program(table, steps)
+    if verdicts != YES_OR_NO and OPERATORS[steps[-1].operator].gives is not Gives.TRUTH:
+        raise ProgramError("say follows an output that is true or false")
+    return Program(table, steps, verdicts)
 
 
 def _step(node: ast.expr, table: Table) -> Step:
@@ -48,13 +70,17 @@ def _step(node: ast.expr, table: Table) -> Step:
         case _:
             raise ProgramError(f"each step must call one of {', '.join(_OPERATOR_INDEX)}")
     operator = OPERATORS[index]
-    expected = ["a column"] * bool(operator.views) + ["a literal"] * operator.takes_literal
+    columns = [views for views in (operator.views, operator.other_views) if views]
+    expected = ["a column"] * len(columns) + ["a literal"] * bool(operator.literals)
     if len(arguments) != len(expected):
         raise ProgramError(f"{name} takes {' and '.join(expected) or 'no arguments'}")
-    if operator.takes_literal:
+    if operator.literals - PLACES:
         literal = _literal(arguments[0], arguments[1], operator, table)
+        if literal.kind not in operator.literals:
+            raise ProgramError(f"{name} takes a number or a date")
         return Step(index, literal.field, literal)
-    return Step(index, _field(arguments[0], operator.views, table)) if arguments else Step(index)
+    field, other, *_ = *map(_field, arguments, columns, [table] * 2), NONE, NONE
+    return Step(index, field, _places(arguments[-1], table) if operator.literals else None, other)
 
 
 def _field(node: ast.expr, views: View, table: Table) -> int:
@@ -65,7 +91,7 @@ def _field(node: ast.expr, views: View, table: Table) -> int:
         case ast.Constant(str(name)):
             views &= View.TEXT | View.NUMBER | View.DATE
         case _:
-            raise ProgramError('a column is written "Name", second("Name") or year("Name")')
+            raise ProgramError('a column is written "Name", or within a view, as year("Name")')
     if name not in table.names:
         raise ProgramError(f"the table has no column {name!r}; it has {list(table.names)}")
     for view_of_column in views:
@@ -75,25 +101,45 @@ def _field(node: ast.expr, views: View, table: Table) -> int:
 
 
 def _literal(column: ast.expr, node: ast.expr, operator: Operator, table: Table) -> Literal:
-    numeric = operator.views & ~(View.TEXT | View.DATE)
+    numeric = operator.views & ~(TEXTS | View.DATE)
     match node:
         case ast.Constant(str(text)) | ast.Call(ast.Name("words"), [ast.Constant(str(text))], []):
             field = _field(column, operator.views & View.TEXT, table)
             return text_literal(
                 table, field, words.split(text), whole=isinstance(node, ast.Constant)
             )
-        case ast.Call(ast.Name("date"), [ast.Constant(str(text))], []):
-            if not (date := _DATE.fullmatch(text)):
-                raise ProgramError(
-                    'a date is written date("1995-11-xx"), with x for what is unknown'
-                )
-            value = Date(*(int(part) if part.isdecimal() else 0 for part in date.groups()))
-            return quantity_literal(table, _field(column, View.DATE, table), value)
+        case ast.Call(ast.Name(name), [], []) if name in _STATE_NAMES:
+            return state_literal(table, _field(column, View.TEXT, table), _STATE_NAMES[name])
+        case ast.Call(ast.Name("date")):
+            return quantity_literal(table, _field(column, View.DATE, table), _date(node))
+        case ast.Call(ast.Name("between"), [ast.Call() as first, last], []):
+            period = _date(first), _date(last)
+            return quantity_literal(table, _field(column, View.DATE, table), period)
         case ast.Call(ast.Name("between"), [low, high], []):
             return quantity_literal(
                 table, _field(column, numeric, table), (_number(low), _number(high))
             )
     return quantity_literal(table, _field(column, numeric, table), _number(node))
+
+
+def _places(node: ast.expr, table: Table) -> Literal:
+    kind = Kind.COUNT
+    match node:
+        case ast.Call(ast.Name("place"), [node], []):
+            kind = Kind.PLACE
+    if not (number := _number(node)).is_integer() or not 1 <= number < 2**31:
+        raise ProgramError(
+            "rows are counted, as 3, or placed, as place(3), in whole numbers from 1"
+        )
+    return place_literal(table, kind, number)
+
+
+def _date(node: ast.expr) -> Date:
+    match node:
+        case ast.Call(ast.Name("date"), [ast.Constant(str(text))], []):
+            if date := _DATE.fullmatch(text):
+                return Date(*(int(part) if part.isdecimal() else 0 for part in date.groups()))
+    raise ProgramError('a date is written date("1995-11-xx"), with x for what is unknown')
 
 
 def _number(node: ast.expr) -> float:

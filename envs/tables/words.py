@@ -6,11 +6,11 @@ from functools import lru_cache
 
 import Stemmer
 
-_MONTH_NAMES = """january february march april may june july august september october november
+MONTH_NAMES = """january february march april may june july august september october november
     december""".split()
 MONTHS = {
     spelling: number
-    for number, name in enumerate(_MONTH_NAMES, start=1)
+    for number, name in enumerate(MONTH_NAMES, start=1)
     for spelling in (name, name[:3])
 } | {"sept": 9}
 
@@ -25,6 +25,8 @@ NUMBER_WORDS = (
     | {word: value for value, word in enumerate(_ORDINALS)}
     | {word: 10 * tens for tens, word in enumerate(_TENS, start=3)}
 )
+
+ORDINALS = frozenset(_ORDINALS)
 
 STOP_WORDS = frozenset(
     """a about after all also an and any are as at be been before between both but by did do does
@@ -58,7 +60,10 @@ def fold(text: str) -> str:
 
 def split(text: str) -> list[str]:
     """The folded words and numerals of a text."""
-    return _WORD.findall(fold(text))
+    return split_folded(fold(text))
+
+
+split_folded = _WORD.findall
 
 
 def is_numeral(word: str) -> bool:
@@ -73,6 +78,10 @@ def bare_numeral(word: str) -> str:
 @lru_cache(maxsize=1 << 17)
 def stem(word: str) -> str:
     return _IRREGULAR.get(word) or _STEMMER.stemWord(word)
+
+
+def stems(text: str) -> frozenset[str]:
+    return frozenset(map(stem, text.split()))
 
 
 @lru_cache(maxsize=1 << 17)

@@ -15,7 +15,7 @@ from rlsys.envs.tables.features import COLUMN_FEATURES, MENTION_FEATURES, PADDIN
 from rlsys.envs.tables.linking import IN_CELL, RELATION_COUNT
 from rlsys.envs.tables.operators import OPERATORS
 from rlsys.envs.tables.problem import Problem
-from rlsys.envs.tables.table import View
+from rlsys.envs.tables.views import View
 from rlsys.learners.settings import Settings
 from rlsys.learners.tables.layers import BiLSTM, Dropout, pick_rows
 
@@ -81,6 +81,7 @@ class Encoder(nn.Module):
         self.column_output = nn.Linear(2 * width, width)
         self.view_vectors = nn.Parameter(0.1 * torch.randn(len(View), width))
         self.mention_output = nn.Linear(2 * width + MENTION_FEATURES, width)
+        self.other_output = nn.Linear(width, width)
         self.hint_vectors = nn.Parameter(0.3 * torch.randn(4, width))
 
     def forward(self, batch: Any) -> Encoding:
@@ -137,10 +138,11 @@ class Encoder(nn.Module):
         fields = pick_rows(columns, batch.fields[:, 0]) + pick_rows(
             self.view_vectors, batch.fields[:, 1]
         )
-        ends = pick_rows(words, batch.mentions[:, 1:]).flatten(1)
+        ends = pick_rows(words, batch.mentions).flatten(1)
         mentions = self.mention_output(torch.cat([ends, batch.mention_features], -1))
-        operator, field, mention, question = batch.actions.T
+        operator, field, other, mention, question = batch.actions.T
         arguments = _pick_or_zero(fields, field) + _pick_or_zero(mentions, mention)
+        arguments = arguments + _pick_or_zero(self.other_output(fields), other)
         actions = pick_rows(operators, question * len(OPERATORS) + operator)
         actions = actions.addcmul(arguments, pick_rows(self.operator_gates, operator))
         return actions.addmm(_hints_near(batch), self.hint_vectors).relu()
@@ -156,11 +158,11 @@ def _hints_near(batch: Any) -> Tensor:
     That is: anywhere, just before its literal, just after it, and near the name of its column.
     """
     hints = batch.hints.float()
-    operator, field, mention, question = batch.actions.T
+    operator, field, _, mention, question = batch.actions.T
     windows = F.pad(hints, (0, 0, _NEAR, _NEAR)).unfold(1, _NEAR, 1).amax(-1)
     before, after = windows[:, : hints.shape[1]], windows[:, _NEAR + 1 :]
     named = batch.relations[..., :IN_CELL].any(-1).float() @ torch.maximum(before, after)
-    first_word, last_word = _pick_or_zero(batch.mentions[:, 1:], mention).T
+    first_word, last_word = _pick_or_zero(batch.mentions, mention).T
     near = [
         hints.amax(1)[question, operator],
         before.flatten(0, 1)[first_word, operator] * (mention >= 0),

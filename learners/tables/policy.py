@@ -44,7 +44,7 @@ class Policy(nn.Module):
         """The scores, and [action, word] the mean of what an action's operator and column read."""
         batch = to_tensors(questions, device_of(self))
         encoding = self.encoder(batch)
-        operator, field, _, question = batch.actions.T
+        operator, field, _, _, question = batch.actions.T
         by_operator = encoding.operator_attention[question, operator]
         by_column = encoding.column_attention.flatten(0, 1)[batch.fields[field, 0]]
         attention = torch.where(field[:, None] >= 0, (by_operator + by_column) / 2, by_operator)

@@ -62,7 +62,8 @@ class Answer:
     @cached_property
     def cells(self) -> list[tuple[int, int]]:
         """The row and column, from 0 and below the header, of each cell behind the answer."""
-        return self.program.run().cells
+        rows = self.problem.table.source_rows
+        return [(rows[row], column) for row, column in self.program.run().cells]
 
     @property
     def warnings(self) -> tuple[str, ...]:

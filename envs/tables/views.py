@@ -1,0 +1,236 @@
+"""The ways to read a column beyond its text: as numbers, dates, durations or parts of cells."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from enum import IntFlag, auto
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from rlsys.envs.arrays import Floats, Ints
+from rlsys.envs.tables import cells, words
+from rlsys.envs.tables.dates import day_numbers
+
+_DATE_SHARE = 0.5
+_NUMBER_SHARE = 0.4
+_SAMPLED_CELLS = 200
+_LONGEST_LIST = 200
+_FOOTNOTE = re.compile(r"(?<=\S)\s?(?:\[\w{1,8}\]|[*†‡]){1,8}$")
+_DIGIT = re.compile(r"\d")
+_SCORE = re.compile(r"(?<![\d-])(\d{1,3}) ?[-:] ?(\d{1,3})(?![\d:.]|-\d)")
+_YEARS = re.compile(r"\b(1\d{3}|20\d\d) ?(?:-|to) ?(?:(\d\d)$|.{0,24}?\b(1\d{3}|20\d\d)\b)")
+_BETWEEN_PARTS = re.compile(r"\s*(?:[\n()]|[,;/&] | and )\s*")
+_MONTH_NAMES = ("", *map(str.title, words.MONTH_NAMES))
+
+
+class View(IntFlag):
+    """A way to read the cells of a column."""
+
+    TEXT = auto()
+    NUMBER = auto()  # The first number of a cell; a time counts in seconds.
+    SECOND = auto()
+    DATE = auto()
+    YEAR = auto()
+    MARGIN = auto()
+    COMBINED = auto()
+    YEARS = auto()
+    DAYS = auto()
+    ITEMS = auto()
+    FREQUENCY = auto()
+    MONTH_NAME = auto()
+    YEAR_NAME = auto()
+    HEAD = auto()
+    TAIL = auto()
+
+
+TEXTS = View.TEXT | View.MONTH_NAME | View.YEAR_NAME | View.HEAD | View.TAIL
+AMOUNTS = View.NUMBER | View.SECOND | View.MARGIN | View.COMBINED | View.YEARS | View.DAYS
+
+
+class Naming(NamedTuple):
+    """A view in programs and in English, and the words of which a question needs one, if any."""
+
+    printed: str
+    english: str
+    cues: str = ""
+
+
+_PLACES = "country nation nationality state province city town"
+_LASTING = "long longer longest short shorter shortest duration span tenure served lasted"
+# The views that a column's bare name does not imply.
+NAMED_VIEWS = {
+    View.SECOND: Naming("second", "the second number of"),
+    View.YEAR: Naming("year", "the year of"),
+    View.MARGIN: Naming(
+        "margin", "the margin of", "margin difference differential by gap deficit closest spread"
+    ),
+    View.COMBINED: Naming("combined", "both numbers of", "total combined both sum together"),
+    View.YEARS: Naming("years", "the years that end at", f"{_LASTING} years time"),
+    View.DAYS: Naming("days", "the days that end at", f"{_LASTING} days time took take"),
+    View.ITEMS: Naming("items", "the number of items in", "many most number least multiple"),
+    View.FREQUENCY: Naming(
+        "frequency", "the frequency of", "once twice times multiple than least only repeated"
+    ),
+    View.MONTH_NAME: Naming("month", "the month of", "month"),
+    View.YEAR_NAME: Naming("year", "the year of", "year"),
+    View.HEAD: Naming("first_part", "the first part of", _PLACES),
+    View.TAIL: Naming("last_part", "the last part of", _PLACES),
+}
+
+
+class Reading(NamedTuple):
+    """One view's value in each row, NaN for none. A text's value is the first row to hold it."""
+
+    view: View
+    values: Floats
+    texts: Sequence[str] = ()
+
+
+class Column:
+    """Cells as their distinct texts, so that each is read once.
+
+    Attributes:
+        codes: [row] its place in `distinct` and in `folded`.
+        sample: Some of the folded cells that are not blank.
+    """
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        places: dict[str, int] = {}
+        self.texts = texts
+        self.codes: Ints = np.array([places.setdefault(text, len(places)) for text in texts])
+        self.distinct = list(places)
+        self.folded = list(map(_fold_cell, self.distinct))
+        self.blank = np.array([is_blank(text) for text in self.folded])[self.codes]
+        filled = self.codes[~self.blank]
+        self.sample = [self.folded[code] for code in filled[:: 1 + len(filled) // _SAMPLED_CELLS]]
+
+    def spread(self, values: Sequence[float] | Floats) -> Floats:
+        """[row] from a value for each distinct text."""
+        return np.asarray(values, np.float64)[self.codes]
+
+    def mostly(self, pattern: re.Pattern[str]) -> bool:
+        return 0 < 2 * sum(1 for text in self.sample if pattern.search(text)) >= len(self.sample)
+
+    def first_rows(self, keys: Sequence[str]) -> Floats:
+        """[row] the first row with the same key, given for each distinct text; NaN for none."""
+        starts = np.empty(len(self.distinct))
+        starts[self.codes[::-1]] = np.arange(len(self.codes))[::-1]
+        first = {"": math.nan}
+        return self.spread(list(map(first.setdefault, keys, starts.tolist())))
+
+    def named(self, view: View, names: Sequence[str]) -> Reading:
+        texts = np.array(names, object)[self.codes].tolist()
+        return Reading(view, self.first_rows(list(map(_fold_cell, names))), texts)
+
+
+@lru_cache(maxsize=1 << 16)
+def _fold_cell(cell: str) -> str:
+    folded = " ".join(words.fold(cell).split())
+    return _FOOTNOTE.sub("", folded) if folded.endswith(("]", "*", "†", "‡")) else folded
+
+
+def is_blank(folded: str) -> bool:
+    return not folded.strip("-?") or folded in ("n/a", "na", "none", "tba", "tbd", "unknown")
+
+
+def holds_dates(column: Column) -> bool:
+    sample = column.sample
+    # Few columns hold dates, and a short look rules the others out.
+    dated = any(map(cells.read_date, sample[:: 1 + len(sample) // 6]))
+    return dated and sum(map(bool, map(cells.read_date, sample))) >= _DATE_SHARE * len(sample)
+
+
+def text_views(column: Column, is_wordy: bool) -> Iterator[Reading]:
+    firsts = column.first_rows(column.folded)
+    yield Reading(View.TEXT, firsts, column.texts)
+    if not is_wordy:
+        return
+    if 1 < len(set(column.sample)) < len(column.sample):
+        groups = np.nan_to_num(firsts, nan=len(firsts)).astype(np.intp)
+        yield Reading(View.FREQUENCY, np.where(column.blank, np.nan, np.bincount(groups)[groups]))
+    sample = [text for text in column.distinct[:_SAMPLED_CELLS] if len(text) < _LONGEST_LIST]
+    if 0 < 3 * sum(1 for text in sample if _BETWEEN_PARTS.search(text)) >= len(sample):
+        parts = [list(filter(None, _BETWEEN_PARTS.split(text))) or [""] for text in column.distinct]
+        yield column.named(View.HEAD, [own[0] for own in parts])
+        yield column.named(View.TAIL, [own[-1] for own in parts])
+        yield Reading(View.ITEMS, column.spread(list(map(len, parts))) * ~column.blank)
+
+
+def number_views(column: Column, decimal_comma: bool) -> Iterator[Reading]:
+    if not any(map(_DIGIT.search, column.sample)):
+        return
+    numbers = column.spread(np.array([_read_numbers(t, decimal_comma) for t in column.folded]))
+    enough = (~np.isnan(numbers)).sum(axis=0) >= _NUMBER_SHARE * (~column.blank).sum()
+    for place, view in enumerate((View.NUMBER, View.SECOND)):
+        if enough[place]:
+            yield Reading(view, numbers[:, place])
+    if enough[1] and column.mostly(_SCORE):
+        scores = column.spread(np.array([_score_of(text) for text in column.folded]))
+        yield Reading(View.MARGIN, abs(scores[:, 0] - scores[:, 1]))
+        yield Reading(View.COMBINED, scores.sum(axis=1))
+
+
+_read_numbers = lru_cache(maxsize=1 << 16)(cells.read_numbers)
+
+
+def _score_of(text: str) -> tuple[float, float]:
+    return (int(match[1]), int(match[2])) if (match := _SCORE.search(text)) else (math.nan,) * 2
+
+
+def date_views(column: Column, order: cells.DateOrder) -> Iterator[Reading]:
+    dates = [
+        cells.read_date(text, order) or cells.Date(cells.read_year(text), 0, 0)
+        for text in column.folded
+    ]
+    ordinals = column.spread([date.ordinal or math.nan for date in dates])
+    yield column.named(View.MONTH_NAME, [_MONTH_NAMES[date.month] for date in dates])
+    if 2 * (ordinals >= 10_000).sum() < (ordinals > 0).sum():
+        yield Reading(View.DATE, ordinals % 10_000)
+        return
+    # Among dates with years, one without a year has no place in the order.
+    ordinals[ordinals < 10_000] = math.nan
+    yield Reading(View.DATE, ordinals)
+    yield Reading(View.YEAR, ordinals // 10_000)
+    yield column.named(View.YEAR_NAME, [str(date.year or "") for date in dates])
+
+
+def duration_views(
+    column: Column, own: dict[View, Reading], earlier: dict[View, Reading]
+) -> Iterator[Reading]:
+    """The time that a cell such as 1981-87 spans, or else that since an earlier column's date."""
+    if column.mostly(_YEARS):
+        yield Reading(View.YEARS, column.spread([_years_within(text) for text in column.folded]))
+        return
+    if (end := years_of(own)) is None or (start := years_of(earlier)) is None:
+        return
+    if _runs_forward(end - start):
+        yield Reading(View.YEARS, end - start)
+    if View.DATE in own and View.DATE in earlier:
+        days = day_numbers(own[View.DATE].values) - day_numbers(earlier[View.DATE].values)
+        if _runs_forward(days):
+            yield Reading(View.DAYS, days)
+
+
+def years_of(readings: dict[View, Reading]) -> Floats | None:
+    """[row] the year, if the column holds dates or years; 0 for dates without one."""
+    if View.DATE in readings:
+        return readings[View.DATE].values // 10_000
+    if View.NUMBER not in readings:
+        return None
+    numbers = readings[View.NUMBER].values
+    is_year = (numbers > 1000) & (numbers < 2100) & (numbers % 1 == 0)
+    return (
+        np.where(is_year, numbers, np.nan) if is_year.sum() > 0.9 * (numbers >= 0).sum() else None
+    )
+
+
+def _runs_forward(gaps: Floats) -> bool:
+    return bool((gaps > 0).sum() > 4 * (gaps < 0).sum())
+
+
+def _years_within(text: str) -> float:
+    if not (match := _YEARS.search(text)):
+        return math.nan
+    return (int(match[2]) - int(match[1])) % 100 if match[2] else int(match[3]) - int(match[1])
