@@ -17,7 +17,7 @@ class _Token(NamedTuple):
 
 def explain(answer: Answer) -> str:
     """One HTML page: the table with the cells used, and the beam with its tokens coloured."""
-    table, used = answer.problem.table, answer.cells
+    table, used = answer.problem.table, answer.program.run().cells
     wanted = dict.fromkeys(
         [*(row for row, _ in used), *range(min(table.row_count, MAX_ROWS_SHOWN))]
     )

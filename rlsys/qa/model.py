@@ -146,7 +146,10 @@ class Model:
                 ranker = Ranker.from_weights(
                     RankerSettings(**description["ranker"]), section("ranker", weights)
                 )
-            return cls(policies, ranker, Calibration(**description["calibration"]))
+            if not policies:
+                raise ValueError("a model needs a policy")
+            slopes = {name: float(value) for name, value in description["calibration"].items()}
+            return cls(policies, ranker, Calibration(**slopes))
 
 
 def _pose(table: Table, question: str) -> Problem:

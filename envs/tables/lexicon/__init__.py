@@ -14,7 +14,7 @@ def _entries(name: str) -> Iterator[tuple[str, str]]:
 
 
 def _read_aliases() -> dict[tuple[str, ...], list[list[str]]]:
-    aliases = defaultdict(list)
+    aliases: dict[tuple[str, ...], list[list[str]]] = defaultdict(list)
     for names, short_forms in _entries("aliases.txt"):
         phrases = [name.split() for name in f"{names},{short_forms}".split(",") if name.strip()]
         for name in map(str.split, names.split(",")):
