@@ -11,7 +11,7 @@ ends in one output. An operator is a plain function whose parameters say what it
     places   the first and last place that a literal such as "three" or "third" stands for
     series   [field, row] the table's run of like columns
     height   the number of rows in the table
-    tally    a zeroed float for each row, to be left zeroed
+    tally    two zeroed floats for each row, to be left zeroed
     out      the empty set to which it adds its result; without it, it returns the result
 
 The action mask, the executor and the printed form all derive from that declaration.

@@ -34,6 +34,8 @@ from rlsys.envs.tables.rowsets import RowSet, add, has, size
 _language = Language()
 operator = _language.operator
 
+SIGNIFICANT_DIGITS = 15
+
 _MORE = "more over above greater higher larger bigger longer taller heavier slower"
 _LESS = "less under below fewer lower smaller shorter lighter faster better"
 _MOST = """most highest largest greatest biggest longest tallest heaviest maximum latest recent
@@ -60,7 +62,6 @@ _SUM = "total combined sum altogether together overall"
 _MEAN = "average mean avg"
 _EVERY = "all each every always"
 _ALIKE = "same equal"
-_RESIDUE = 1e-12
 _SAMENESS = """same as other also besides tie tied equal share along with another like else
     similar match addition aside apart"""
 
@@ -262,10 +263,10 @@ def smaller(rows: OneRow, values: Ordered, out: RowSet) -> None:
 def _keep_nearest(values: Floats, start: float, sign: float, out: RowSet) -> None:
     nearest = math.inf
     for value in values:
-        if 0 < sign * (value - start) < nearest:
-            nearest = sign * (value - start)
+        if sign * start < sign * value < nearest:
+            nearest = sign * value
     for row in range(len(values)):
-        if sign * (values[row] - start) == nearest:
+        if sign * values[row] == nearest:
             add(out, row)
 
 
@@ -312,30 +313,73 @@ def from_bottom(rows: SeveralRows, places: Bounds, out: RowSet) -> None:
 
 
 @leaf
-def _keep_ranked(rows: Ints, values: Floats, sign: float, places: Bounds, out: RowSet) -> None:
+def _value_at(rows: Ints, values: Floats, sign: float, place: float, tally: Floats) -> float:
+    """`sign * value` at this place in falling order; minus infinity past the last."""
+    if place > len(rows):
+        return -math.inf
+    heap = tally[: int(place)]  # The highest so far, with the lowest of them on top.
+    for node in range(len(heap)):
+        heap[node] = -math.inf
+    for row in rows:
+        value, node = sign * values[row], 0
+        if value > heap[0]:
+            while 2 * node + 1 < len(heap):
+                child = 2 * node + 1
+                if child + 1 < len(heap) and heap[child + 1] < heap[child]:
+                    child += 1
+                if heap[child] >= value:
+                    break
+                heap[node], node = heap[child], child
+            heap[node] = value
+    found = heap[0]
+    for node in range(len(heap)):
+        heap[node] = 0.0
+    return found
+
+
+@leaf
+def _keep_ranked(
+    rows: Ints, values: Floats, sign: float, places: Bounds, tally: Floats, out: RowSet
+) -> None:
     """Keep the rows at these places by falling `sign * value`. Equal values share their places."""
-    bound, passed = math.inf, 0
-    while passed < places.high:
-        best, ties = -math.inf, 0
-        for row in rows:
-            if best <= sign * values[row] < bound:
-                ties = ties + 1 if sign * values[row] == best else 1
-                best = sign * values[row]
-        if not ties:
-            return
-        bound, passed = best, passed + ties
-        if passed >= places.low:
-            _keep_between(rows, values, math.inf, sign * best, sign * best, out)
+    low = _value_at(rows, values, sign, places.high, tally)
+    high = low if places.low == places.high else _value_at(rows, values, sign, places.low, tally)
+    for row in rows:
+        if low <= sign * values[row] <= high:
+            add(out, row)
 
 
 @operator(Role.STEP, "take {literal} from the highest {field}", cues=_EXTREME, hints=f"{_MOST} top")
-def from_highest(rows: SeveralRows, values: Ranks, places: Bounds, out: RowSet) -> None:
-    _keep_ranked(rows, values, 1.0, places, out)
+def from_highest(
+    rows: SeveralRows, values: Ranks, places: Bounds, tally: Floats, out: RowSet
+) -> None:
+    _keep_ranked(rows, values, 1.0, places, tally, out)
 
 
 @operator(Role.STEP, "take {literal} from the lowest {field}", cues=_EXTREME, hints=_LEAST)
-def from_lowest(rows: SeveralRows, values: Ranks, places: Bounds, out: RowSet) -> None:
-    _keep_ranked(rows, values, -1.0, places, out)
+def from_lowest(
+    rows: SeveralRows, values: Ranks, places: Bounds, tally: Floats, out: RowSet
+) -> None:
+    _keep_ranked(rows, values, -1.0, places, tally, out)
+
+
+@leaf
+def _unit_scale(magnitude: float) -> float:
+    """The power of ten that makes a whole number of the sure digits of a sum.
+
+    `magnitude` is the sum of the terms without their signs. Finer digits are the residue of binary
+    fractions, which would print, and break ties.
+    """
+    digits = SIGNIFICANT_DIGITS - 1 - np.floor(np.log10(magnitude))
+    return math.pow(10.0, min(max(digits, 0.0), 300.0))
+
+
+@leaf
+def _without_residue(value: float, magnitude: float) -> float:
+    if value == np.rint(value):
+        return value
+    scale = _unit_scale(magnitude)
+    return np.rint(value * scale) / scale
 
 
 @leaf
@@ -344,9 +388,10 @@ def _keep_best_group(
 ) -> None:
     """Keep the rows of the text with the highest `sign *` total or mean, if any text recurs."""
     totals, counts, best, recurs = tally, tally[len(texts) :], -math.inf, False
+    scale = _unit_scale(_sum(rows, amounts)[1])
     for row in rows:
         if not math.isnan(texts[row] + amounts[row]):
-            totals[int(texts[row])] += sign * amounts[row]
+            totals[int(texts[row])] += np.rint(sign * amounts[row] * scale)
             counts[int(texts[row])] += 1
             recurs |= counts[int(texts[row])] > 1
     for keeps in (False, True):
@@ -354,7 +399,7 @@ def _keep_best_group(
             if recurs and not math.isnan(texts[row]) and counts[int(texts[row])]:
                 figure = totals[int(texts[row])] / (counts[int(texts[row])] if mean else 1.0)
                 best = max(best, figure)
-                if keeps and figure >= best - _RESIDUE * abs(best):
+                if keeps and figure == best:
                     add(out, row)
     clear_tally(rows, texts, totals)
     clear_tally(rows, texts, counts)
@@ -494,26 +539,34 @@ def number(rows: OneRow, values: Numbers) -> float:
 
 
 @leaf
-def _sum_and_count(rows: Ints, values: Floats) -> tuple[float, int]:
+def _sum(rows: Ints, values: Floats) -> tuple[float, float, int]:
+    """The sum of the values, their sum without signs, and their count."""
     # Compensated, so that a long column of money still adds up to the cent.
-    total, error, present = 0.0, 0.0, 0
+    total, error, magnitude, present = 0.0, 0.0, 0.0, 0
     for row in rows:
         if not math.isnan(values[row]):
             previous_total, total = total, total + values[row]
             absorbed = total - previous_total
             error += (previous_total - (total - absorbed)) + (values[row] - absorbed)
+            magnitude += abs(values[row])
             present += 1
-    return total + error if present else math.nan, present
+    return _without_residue(total + error, magnitude) if present else math.nan, magnitude, present
+
+
+@leaf
+def _add_sums(rows: Ints, values: Floats, sign: float, others: Floats) -> float:
+    (total, magnitude, _), (other, other_magnitude, _) = _sum(rows, values), _sum(rows, others)
+    return _without_residue(total + sign * other, max(magnitude, other_magnitude))
 
 
 @operator(Role.OUTPUT, "add up {field}", hints=_SUM)
 def sum_(rows: SeveralRows, values: Amounts) -> float:
-    return _sum_and_count(rows, values)[0]
+    return _sum(rows, values)[0]
 
 
 @operator(Role.OUTPUT, "give the average of {field}", cues=_MEAN, hints=_MEAN)
 def average(rows: SeveralRows, values: Amounts) -> float:
-    total, present = _sum_and_count(rows, values)
+    total, _, present = _sum(rows, values)
     return total / present
 
 
@@ -525,7 +578,8 @@ def average(rows: SeveralRows, values: Amounts) -> float:
 )
 def difference(rows: SeveralRows, values: Numbers) -> float:
     low, high = _extremes(rows, values)
-    return high - low if _sum_and_count(rows, values)[1] > 1 else math.nan
+    gap = _without_residue(high - low, max(high, -low))
+    return gap if _sum(rows, values)[2] > 1 else math.nan
 
 
 @operator(
@@ -533,12 +587,12 @@ def difference(rows: SeveralRows, values: Numbers) -> float:
 )
 def days_between(rows: SeveralRows, values: Dates) -> float:
     low, high = _extremes(rows, values)
-    return day_number(high) - day_number(low) if low < high else math.nan
+    return day_number(high) - day_number(low) if _sum(rows, values)[2] > 1 else math.nan
 
 
 @operator(Role.OUTPUT, "add up {field} and {other}", cues=f"and plus {_SUM}", hints=f"plus {_SUM}")
 def sum_both(rows: Rows, values: Measures, others: Measures) -> float:
-    return _sum_and_count(rows, values)[0] + _sum_and_count(rows, others)[0]
+    return _add_sums(rows, values, 1.0, others)
 
 
 @operator(
@@ -548,14 +602,14 @@ def sum_both(rows: Rows, values: Measures, others: Measures) -> float:
     hints="difference more than between minus",
 )
 def gap_between(rows: Rows, values: Measures, others: Measures) -> float:
-    return abs(_sum_and_count(rows, values)[0] - _sum_and_count(rows, others)[0])
+    return abs(_add_sums(rows, values, -1.0, others))
 
 
 @leaf
 def _extreme_column(rows: Ints, series: Floats, sign: float) -> float:
     best, found = -math.inf, math.nan
     for index in range(len(series)):
-        total = sign * _sum_and_count(rows, series[index])[0]
+        total = sign * _sum(rows, series[index])[0]
         if total > best:
             best, found = total, float(index)
     return found
@@ -595,8 +649,11 @@ def only(rows: SeveralRows, matches: RowSet) -> bool:
 
 
 @operator(Role.OUTPUT, "say whether all have the same {field}", cues=_ALIKE, hints=_ALIKE)
-def alike(rows: SeveralRows, values: Texts, tally: Floats) -> bool:
-    return distinct_texts(rows, values, tally) == 1
+def alike(rows: SeveralRows, values: Texts) -> bool:
+    found = 0
+    for row in rows:
+        found += values[row] == values[rows[0]]
+    return found == len(rows)
 
 
 @operator(Role.OUTPUT, "say whether there are more than {literal}", hints=_MORE)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,14 +14,15 @@ from rlsys.envs.errors import ProgramError
 from rlsys.envs.jit import kernel
 from rlsys.envs.tables.language import Gives
 from rlsys.envs.tables.literals import STATES, Kind, Literal
-from rlsys.envs.tables.operators import OPERATORS
+from rlsys.envs.tables.operators import OPERATORS, SIGNIFICANT_DIGITS
 from rlsys.envs.tables.rowsets import RowSet, members, unpack
 from rlsys.envs.tables.space import NONE, World, trace
 from rlsys.envs.tables.table import Table
 from rlsys.envs.tables.verdicts import YES_OR_NO
 from rlsys.envs.tables.views import NAMED_VIEWS
 
-_SIGNIFICANT_DIGITS = 15
+# Elsewhere, as in "the highest {field}", the operator's English has the article.
+_NEEDS_ARTICLE = r"\b(?:where|whether|above|of|in|up|between|and) {%s}"
 
 
 class Step(NamedTuple):
@@ -118,17 +120,19 @@ class Program:
         return f"{OPERATORS[step.operator].name}({', '.join(arguments)})"
 
     def _describe(self, step: Step) -> str:
-        parts = {}
+        parts, english = {}, OPERATORS[step.operator].english
         for part, field in {"field": step.field, "other": step.other}.items():
             if field != NONE:
                 column, view = self.table.fields[field]
                 name = _quote(self.table.names[column])
                 parts[part] = f"{NAMED_VIEWS[view].english} {name}" if view in NAMED_VIEWS else name
+                if not re.search(_NEEDS_ARTICLE % part, english):
+                    parts[part] = parts[part].removeprefix("the ")
         if step.literal is not None:
             verbs = {Kind.WORDS: "contains", Kind.RANGE: "is in", Kind.PERIOD: "is in"}
             parts["literal"] = _describe_literal(step.literal)
             parts["matches"] = f"{verbs.get(step.literal.kind, 'is')} {parts['literal']}"
-        return OPERATORS[step.operator].english.format(**parts)
+        return english.format(**parts)
 
 
 def make_world(table: Table, actions: Ints, literals: Sequence[Literal | None]) -> World:
@@ -149,10 +153,8 @@ def render_answer(
     if gives is Gives.HEADER:
         return (table.header[table.fields[table.series[int(value)]].column].strip(),)
     if gives is Gives.NUMBER:
-        if value != round(value) and field != NONE:
-            # Digits finer than the operands' precision are the residue of binary fractions.
-            scale = max(abs(value), np.nanmax(np.abs(table.values[field])))
-            value = round(value, _SIGNIFICANT_DIGITS - 1 - math.floor(math.log10(scale)))
+        if value != round(value):
+            value = float(f"{value:.{SIGNIFICANT_DIGITS}g}")
         return (format_number(value),)
     cells = table.texts[field]
     return tuple([cells[row].strip() for row in _first_of_each(table.values[field], rows).tolist()])

@@ -34,7 +34,7 @@ _VIEW_NAMES = {
     for name, *_ in NAMED_VIEWS.values()
 }
 _STATE_NAMES = {kind.name.lower(): kind for kind in STATES}
-_DATE = re.compile(r"([0-9]{4}|xxxx)-([0-9]{2}|xx)-([0-9]{2}|xx)")
+_DATE = re.compile(r"([0-9]{4}|xxxx)-(0[1-9]|1[0-2]|xx)-(0[1-9]|[12][0-9]|3[01]|xx)")
 
 
 def parse_program(text: str, table: Table) -> Program:
@@ -80,6 +80,9 @@ def _step(node: ast.expr, table: Table) -> Step:
             raise ProgramError(f"{name} takes a number or a date")
         return Step(index, literal.field, literal)
     field, other, *_ = *map(_field, arguments, columns, [table] * 2), NONE, NONE
+    is_pair = other != NONE and operator.views == operator.other_views
+    if is_pair and table.fields[field].view is not table.fields[other].view:
+        raise ProgramError(f"{name} takes two columns of numbers, or two of dates")
     return Step(index, field, _places(arguments[-1], table) if operator.literals else None, other)
 
 
@@ -114,6 +117,8 @@ def _literal(column: ast.expr, node: ast.expr, operator: Operator, table: Table)
             return quantity_literal(table, _field(column, View.DATE, table), _date(node))
         case ast.Call(ast.Name("between"), [ast.Call() as first, last], []):
             period = _date(first), _date(last)
+            if bool(period[0].year) != bool(period[1].year):
+                raise ProgramError("both dates of a period have a year, or neither has")
             return quantity_literal(table, _field(column, View.DATE, table), period)
         case ast.Call(ast.Name("between"), [low, high], []):
             return quantity_literal(
@@ -137,9 +142,14 @@ def _places(node: ast.expr, table: Table) -> Literal:
 def _date(node: ast.expr) -> Date:
     match node:
         case ast.Call(ast.Name("date"), [ast.Constant(str(text))], []):
-            if date := _DATE.fullmatch(text):
-                return Date(*(int(part) if part.isdecimal() else 0 for part in date.groups()))
-    raise ProgramError('a date is written date("1995-11-xx"), with x for what is unknown')
+            if parts := _DATE.fullmatch(text):
+                date = Date(*(int(part) if part.isdecimal() else 0 for part in parts.groups()))
+                if date.month or (date.year and not date.day):
+                    return date
+    raise ProgramError(
+        'a date is written date("1995-11-30"), date("1995-11-xx") or date("1995-xx-xx"); '
+        "with a month, the year may be xxxx"
+    )
 
 
 def _number(node: ast.expr) -> float:
