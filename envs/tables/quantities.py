@@ -18,7 +18,8 @@ _IMPLIED_NUMBERS = dict.fromkeys(("no", "none", "any", "never", "without", "not"
     "positive": 0,
 }
 # Times count in seconds.
-_SCALES = cells.MAGNITUDES | {"k": 1e3, "m": 1e6, "minutes": 60, "minute": 60, "hours": 3600}
+_SCALES = {"k": 1e3, "m": 1e6, "minutes": 60, "minute": 60, "hours": 3600, "hour": 3600}
+_DOTTED = re.compile(r"\d\d?\.\d\d? \d{4}|\d{4}\.\d\d \d\d")
 _DECADE = re.compile(r"(\d\d)?(\d0)'?s")
 _RANGE_WORDS = (["to"], ["through"], ["until"], ["thru"])
 
@@ -37,14 +38,24 @@ def find_quantities(question: list[str], order: DateOrder) -> list[Found]:
     for first, last in combinations(found, 2):
         joint = question[first.end : last.start]
         is_pair = joint == ["and"] and "between" in question[max(first.start - 4, 0) : first.start]
+        is_joined = is_pair or joint in _RANGE_WORDS
         match first.value, last.value:
-            case float(low), float(high) if low < high:
+            case float(low), float(high):
+                # In "3 to 4 minutes" the unit is that of both.
+                if first.end - first.start == 1 < last.end - last.start:
+                    scaled = _scaled(low, question[last.end - 1])
+                    low = scaled if scaled < high else low
                 is_years = first.end == last.start and 1000 < low < high < 2100
-                if is_pair or is_years or joint in _RANGE_WORDS:
+                if low < high and (is_joined or is_years):
                     found.append(Found((low, high), first.start, last.end))
-            case Date() as early, Date() as late if is_pair or joint in _RANGE_WORDS:
-                early = early._replace(year=early.year or late.year)
-                if early < late:
+            case Date() as early, Date() as late if is_joined:
+                # A date without a year takes the nearest that keeps the two in order.
+                turns = early[1:] > (late.month, late.day or 31)
+                if late.year and not early.year:
+                    early = early._replace(year=late.year - turns)
+                elif early.year and not late.year:
+                    late = late._replace(year=early.year + turns)
+                if early < late._replace(day=late.day or 31):
                     found.append(Found((early, late), first.start, last.end))
     return found
 
@@ -66,8 +77,21 @@ def _find_single(question: list[str], order: DateOrder) -> Iterator[Found]:
             yield Found((start, start + 9), position, end)
         elif (value := number_of(word)) is not None or word in _IMPLIED_NUMBERS:
             yield Found(float(_IMPLIED_NUMBERS[word]) if value is None else value, position, end)
-            if value and end < len(question) and question[end] in _SCALES:
-                yield Found(value * _SCALES[question[end]], position, end + 1)
+            if value and end < len(question):
+                if math.isfinite(scaled := _scaled(value, question[end])):
+                    yield Found(scaled, position, end + 1)
+                # The words of 31.12.2024 are 31.12 and 2024, which may also be two numbers.
+                pair = f"{word} {question[end]}"
+                date = _DOTTED.fullmatch(pair) and cells.read_date(pair.replace(" ", "."), order)
+                if date and date.month:
+                    yield Found(date, position, end + 1)
+
+
+def _scaled(value: float, unit: str) -> float:
+    """The value of `4.1 million`, which is that of such a cell, or of `50 k`; else NaN."""
+    if unit in cells.MAGNITUDES:
+        return cells.read_numbers(f"{value} {unit}")[0]
+    return round(value * _SCALES.get(unit, math.nan), 6)
 
 
 def number_of(word: str) -> float | None:

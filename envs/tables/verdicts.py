@@ -1,16 +1,28 @@
 """Questions that are answered by one of two words: yes or no, more or less, before or after."""
 
+from itertools import product
 from typing import NamedTuple
 
 YES_OR_NO = ("yes", "no")
 
 _AUXILIARIES = frozenset("is are was were did does do has have had can could will".split())
-_OPPOSED = frozenset(
-    """more less fewer greater higher lower larger smaller bigger above below over under before
-    after earlier later longer shorter taller older younger newer faster slower better worse heavier
-    lighter increase decrease increased decreased up down yes no true false positive
-    negative""".split()
-)
+_OPPOSITES = {
+    "more greater higher larger bigger longer taller heavier above over": (
+        "less fewer lower smaller shorter lighter below under"
+    ),
+    "before earlier": "after later",
+    "older": "younger newer",
+    "faster": "slower",
+    "better": "worse",
+    "increase increased up": "decrease decreased down",
+    "positive": "negative",
+}
+_PAIRS = [pair for sides in _OPPOSITES.items() for pair in product(*map(str.split, sides))]
+# The words for true and false, by the words of a choice. The first is what the program checks,
+# unless the words are themselves truths.
+_CHOICES = {pair: pair for one, other in _PAIRS for pair in [(one, other), (other, one)]} | {
+    asked: truths for truths in (YES_OR_NO, ("true", "false")) for asked in (truths, truths[::-1])
+}
 
 
 class Verdicts(NamedTuple):
@@ -23,11 +35,9 @@ class Verdicts(NamedTuple):
 def find_verdicts(question: list[str]) -> Verdicts | None:
     """The words of a choice such as `more or less`, in order; else yes and no, if those answer."""
     for first, word in enumerate(question):
-        if word in _OPPOSED:
-            # One word may come between, as in "more goals or less".
-            joint = question[first + 1 : first + 3]
-            second = first + 1 + (joint.index("or") + 1 if "or" in joint else 0)
-            other = question[second] if second < len(question) else ""
-            if other in _OPPOSED and other != word and not (word == "no" and second == first + 1):
-                return Verdicts((word, other), second)
+        # One word may come between, as in "more goals or less"; "more/less" has no "or".
+        joint = question[first + 1 : first + 3]
+        second = first + 1 + (joint.index("or") + 1 if "or" in joint else 0)
+        if second < len(question) and (choice := _CHOICES.get((word, question[second]))):
+            return Verdicts(choice, second)
     return Verdicts() if question[0] in _AUXILIARIES else None
