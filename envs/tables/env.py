@@ -11,12 +11,14 @@ from rlsys.envs.errors import DataError
 from rlsys.envs.tables.datasets import EXAMPLE_SET, Split, make_examples, read_split
 from rlsys.envs.tables.grammar import MAX_LENGTH
 from rlsys.envs.tables.linking import RELATION_COUNT
+from rlsys.envs.tables.literals import Kind
 from rlsys.envs.tables.operators import OPERATORS
 from rlsys.envs.tables.space import (
-    COLUMN,
     FIELD,
+    LITERAL,
     NONE,
     OPERATOR,
+    OTHER,
     OUTPUT,
     ROLES,
     SPAN_END,
@@ -27,6 +29,7 @@ from rlsys.envs.tables.views import View
 
 Observation = dict[str, np.ndarray]
 _WORD_BUCKETS = 512
+_ACTION_PARTS = 4 + 2 * (2 + RELATION_COUNT)
 
 
 class TableQAEnv(gymnasium.Env[Observation, int]):
@@ -39,8 +42,9 @@ class TableQAEnv(gymnasium.Env[Observation, int]):
     Observations:
         action_mask: [action] 1 where the action is offered; after the end, as it was before.
         words: [bucket] a hashed bag of the question's words.
-        actions: [action, 5 + relation] 1 + each of: operator, column, start and end of the
-            literal, view; then how the words relate to the column. 0 for none.
+        actions: [action, part] 1 + each of: operator, and the kind, start and end of the literal.
+            Then for the field, and again for the second field: 1 + its column, 1 + its view, and
+            a flag for each way in which a word may relate to the column. 0 for none.
         program: [step] 1 + each action taken so far, then 0.
         rows: [1] the share of the table's rows that the program holds.
     """
@@ -64,8 +68,8 @@ class TableQAEnv(gymnasium.Env[Observation, int]):
             words=spaces.Box(0, 1, (_WORD_BUCKETS,), np.int8),
             actions=spaces.Box(
                 0,
-                1 + max(largest, len(OPERATORS), len(View)),
-                (count, 5 + RELATION_COUNT),
+                1 + max(largest, len(OPERATORS), len(View), len(Kind)),
+                (count, _ACTION_PARTS),
                 np.int32,
             ),
             program=spaces.Box(0, count, (MAX_LENGTH,), np.int32),
@@ -86,11 +90,20 @@ class TableQAEnv(gymnasium.Env[Observation, int]):
         seen, actions = self.problem.features, self.problem.world.actions
         self._words = np.zeros(_WORD_BUCKETS, np.int8)
         self._words[seen.words % _WORD_BUCKETS] = 1
-        self._actions = np.zeros((self._action_count, 5 + RELATION_COUNT), np.int32)
-        described, has_field = self._actions[: len(actions)], actions[:, FIELD] != NONE
-        described[:, :4] = actions[:, [OPERATOR, COLUMN, SPAN_START, SPAN_END]] + 1
-        described[:, 4] = (seen.fields[actions[:, FIELD], 1] + 1) * has_field
-        described[:, 5:] = seen.relations.max(axis=1)[actions[:, COLUMN]] * has_field[:, None]
+        # Each ends in an entry for NONE.
+        kinds = np.array([*(literal.kind for literal in self.problem.literals), NONE])
+        fields = np.hstack([seen.fields + 1, seen.relations.max(axis=1)[seen.fields[:, 0]]])
+        fields = np.pad(fields, ((0, 1), (0, 0)))
+        self._actions = np.zeros((self._action_count, _ACTION_PARTS), np.int32)
+        self._actions[: len(actions)] = np.column_stack(
+            [
+                actions[:, OPERATOR] + 1,
+                kinds[actions[:, LITERAL]] + 1,
+                actions[:, [SPAN_START, SPAN_END]] + 1,
+                fields[actions[:, FIELD]],
+                fields[actions[:, OTHER]],
+            ]
+        )
         self._look_ahead()
         return self._observe(), {"question": self.question.text}
 
