@@ -1,152 +1,372 @@
-"""A slow and obvious version of the language, the oracle for the kernels."""
+"""A slow and obvious version of the language, the oracle for the kernels.
 
+Rows are sorted lists, numbers are exact fractions, and a missing value is a missing key.
+"""
+
+import datetime
 import math
+import operator
 from collections import Counter
-from itertools import pairwise
+from decimal import Context
+from fractions import Fraction
+from functools import cached_property, lru_cache
+from itertools import groupby
 
+import pytest
+
+from rlsys.envs.errors import ProgramError
 from rlsys.envs.tables import words
-from rlsys.envs.tables.grammar import STAGES
+from rlsys.envs.tables.grammar import SHAPES
+from rlsys.envs.tables.language import Gives, Role
 from rlsys.envs.tables.literals import Kind
 from rlsys.envs.tables.operators import OPERATORS
-from rlsys.envs.tables.space import COLUMN, LITERAL, SPAN_END, SPAN_START
+from rlsys.envs.tables.space import COLUMN, SPAN_END, SPAN_START
+from rlsys.envs.tables.views import View
+
+_OUTCOMES = {Kind.WON: operator.gt, Kind.LOST: operator.lt, Kind.DRAWN: operator.eq}
 
 
-def _place(value, literal):
-    """-1, 0 or 1 as a value is below, at or above a quantity."""
-    if literal.kind is Kind.DATE:
-        parts = (int(value) // 10_000, int(value) // 100 % 100, int(value) % 100)
-        ours, theirs = zip(
-            *((a, b) for a, b in zip(parts, literal.value, strict=True) if b), strict=True
-        )
-        return (ours > theirs) - (ours < theirs)
-    low, high = literal.value if literal.kind is Kind.RANGE else (literal.value, literal.value)
-    return (value > high) - (value < low)
+@lru_cache(maxsize=256)
+def _column(table, field):
+    """Each row's value, as the decimal that was written."""
+    return {
+        row: int(value) if value.is_integer() else Fraction(repr(value))
+        for row, value in enumerate(table.values[field].tolist())
+        if not math.isnan(value)
+    }
 
 
-def _matching(table, literal):
-    if literal.kind > Kind.WORDS:
-        values = enumerate(table.values[literal.field].tolist())
-        return {
-            row for row, value in values if not math.isnan(value) and _place(value, literal) == 0
+def _view(table, column, view):
+    fields = table.fields
+    return _column(table, fields.index((column, view))) if (column, view) in fields else {}
+
+
+def _date_parts(ordinal):
+    digits = f"{ordinal:08}"
+    return int(digits[:4]), int(digits[4:6]), int(digits[6:])
+
+
+def _side(value, quantity):
+    """-1, 0 or 1 as a value is below, at or above a number, or the known parts of a date."""
+    if isinstance(quantity, float):
+        ours, theirs = float(value), quantity
+    else:
+        ours = [own for own, part in zip(_date_parts(value), quantity, strict=True) if part]
+        theirs = [part for part in quantity if part]
+    return (ours > theirs) - (ours < theirs)
+
+
+@lru_cache(maxsize=1024)
+def _sides(table, field, kind, quantity):
+    """Each row's side of the low end of a quantity, and of its high end."""
+    low, high = quantity if kind in (Kind.RANGE, Kind.PERIOD) else (quantity, quantity)
+    return {row: (_side(v, low), _side(v, high)) for row, v in _column(table, field).items()}
+
+
+@lru_cache(maxsize=1024)
+def _matching(table, field, kind, value):
+    everything = set(range(table.row_count))
+    if kind in (Kind.CELL, Kind.WORDS):
+        phrase, *cells = [
+            "|".join(["", *map(words.key, words.split(text)), ""])
+            for text in (value, *table.columns[field])
+        ]
+        holds = operator.eq if kind is Kind.CELL else operator.contains
+        return {row for row in everything if holds(cells[row], phrase)}
+    if kind in _OUTCOMES:
+        ours, theirs = _view(table, field, View.NUMBER), _view(table, field, View.SECOND)
+        return {row for row in ours if row in theirs and _OUTCOMES[kind](ours[row], theirs[row])}
+    if kind in (Kind.BLANK, Kind.FILLED):
+        written = {row for row in everything if table.columns[field][row].strip("-? ")}
+        filled = set(_view(table, field, View.NUMBER)) or written
+        return filled if kind is Kind.FILLED else everything - filled
+    sides = _sides(table, field, kind, value)
+    return {row for row, (low, high) in sides.items() if low >= 0 >= high}
+
+
+def _mean(numbers):
+    return Fraction(sum(numbers), len(numbers))
+
+
+class _Call:
+    """One step's arguments, on some rows."""
+
+    def __init__(self, table, step, rows):
+        self.table, self.step, self.rows = table, step, rows
+        self.everything = list(range(table.row_count))
+        self.column, self.other = _column(table, step.field), _column(table, step.other)
+
+    @cached_property
+    def values(self):
+        return [self.column[row] for row in self.rows if row in self.column]
+
+    @property
+    def others(self):
+        return [self.other[row] for row in self.rows if row in self.other]
+
+    @property
+    def matches(self):
+        kind, value, field, *_ = self.step.literal
+        return _matching(self.table, field, kind, value)
+
+    @property
+    def number(self):
+        return int(self.step.literal.value)
+
+    def compared(self, holds):
+        kind, value, field, *_ = self.step.literal
+        sides = _sides(self.table, field, kind, value)
+        return [row for row in self.rows if row in sides and holds(*sides[row])]
+
+    def holding(self, values, rows=None):
+        return [row for row in rows or self.rows if self.column.get(row) in values]
+
+    def extreme(self, pick):
+        return self.values and self.holding([pick(self.values)])
+
+    def relative(self, holds):
+        """The other rows of the table whose value compares so with the one row's."""
+        return [
+            row
+            for row, value in self.column.items()
+            if self.values and holds(value, *self.values) and [row] != self.rows
+        ]
+
+    def nearest(self, holds, pick):
+        beyond = [self.column[row] for row in self.relative(holds)]
+        return beyond and self.holding([pick(beyond)], self.everything)
+
+    def shifted(self, by):
+        is_some = self.rows != self.everything
+        return [row + by for row in self.rows if is_some and 0 <= row + by < len(self.everything)]
+
+    def between(self):
+        inside = self.everything[self.rows[0] + 1 : self.rows[-1]]
+        return inside if self.rows != self.everything else []
+
+    def longest_run(self):
+        runs = groupby(enumerate(self.rows), lambda pair: pair[1] - pair[0])
+        return max(([row for _, row in run] for _, run in runs), key=len)
+
+    def placed(self, items):
+        is_place = self.step.literal.kind is Kind.PLACE
+        return items[self.number - 1 if is_place else 0 : self.number]
+
+    def ranked(self, reverse):
+        return self.holding(self.placed(sorted(self.values, reverse=reverse)))
+
+    def best_group(self, pick, figure):
+        counted = [row for row in self.rows if row in self.column and row in self.other]
+        groups = {
+            text: [self.column[row] for row in rows]
+            for text, rows in groupby(sorted(counted, key=self.other.get), self.other.get)
         }
-    phrase = "|".join(["", *map(words.key, literal.value.split()), ""])
-    cells = [
-        "|".join(["", *map(words.key, words.split(cell)), ""])
-        for cell in table.columns[literal.field]
-    ]
-    whole = literal.kind is Kind.CELL
-    return {row for row, cell in enumerate(cells) if (phrase == cell if whole else phrase in cell)}
+        if len(groups) == len(counted):
+            return []
+        best = pick(map(figure, groups.values()))
+        winners = [text for text, amounts in groups.items() if figure(amounts) == best]
+        return [row for row in self.rows if self.other.get(row) in winners]
+
+    def cells(self, values):
+        firsts = {self.column[row]: row for row in reversed(self.holding(set(values)))}
+        texts = self.table.texts[self.step.field]
+        return tuple(texts[row].strip() for row in sorted(firsts.values())) or None
+
+    def by_frequency(self, pick):
+        counts = Counter(self.values)
+        if len(set(counts.values())) < 2:
+            return None
+        return self.cells(text for text in counts if counts[text] == pick(counts.values()))
+
+    def days_between(self):
+        ends = [_date_parts(pick(self.values, default=0)) for pick in (min, max)]
+        if len(self.values) < 2 or not all(day for *_, day in ends):
+            return None
+        early, late = (datetime.date(year or 1999, month, day) for year, month, day in ends)
+        return (late - early).days
+
+    def of_sums(self, combine):
+        return combine(sum(self.values), sum(self.others)) if self.values and self.others else None
+
+    def extreme_column(self, pick):
+        totals = {
+            field: sum(numbers)
+            for field in self.table.series
+            if (numbers := _Call(self.table, self.step._replace(field=field), self.rows).values)
+        }
+        if not totals:
+            return None
+        return (self.table.header[self.table.fields[pick(totals, key=totals.get)].column],)
+
+
+_ON_ANY_ROWS = {
+    "count": lambda c: len(c.rows),
+    "any": lambda c: bool(c.rows),
+    "includes": lambda c: any(row in c.matches for row in c.rows),
+    "count_above": lambda c: len(c.rows) > c.number,
+    "count_at_least": lambda c: len(c.rows) >= c.number,
+    "count_below": lambda c: len(c.rows) < c.number,
+}
+_ON_SOME_ROWS = {
+    "where": lambda c: c.matches.intersection(c.rows),
+    "where_not": lambda c: set(c.rows) - c.matches,
+    "above": lambda c: c.compared(lambda low, high: high > 0),
+    "at_least": lambda c: c.compared(lambda low, high: low >= 0),
+    "below": lambda c: c.compared(lambda low, high: low < 0),
+    "at_most": lambda c: c.compared(lambda low, high: high <= 0),
+    "exceeds": lambda c: [
+        row for row in c.rows if c.column.get(row, -math.inf) > c.other.get(row, math.inf)
+    ],
+    "next": lambda c: c.shifted(1),
+    "previous": lambda c: c.shifted(-1),
+    "all_after": lambda c: c.everything[c.rows[-1] + 1 :],
+    "all_before": lambda c: c.everything[: c.rows[0]],
+    "or_where": lambda c: c.matches.union(c.rows),
+    "or_first": lambda c: {*c.rows, c.everything[0]},
+    "or_last": lambda c: {*c.rows, c.everything[-1]},
+    "or_argmax": lambda c: {*c.rows, *_Call(c.table, c.step, c.everything).extreme(max)},
+    "or_argmin": lambda c: {*c.rows, *_Call(c.table, c.step, c.everything).extreme(min)},
+    "cells": lambda c: c.cells(c.values),
+    "count_difference": lambda c: abs(len(c.rows) - len(c.matches)),
+    "sum_both": lambda c: c.of_sums(operator.add),
+    "gap_between": lambda c: c.of_sums(lambda one, other: abs(one - other)),
+    "highest_column": lambda c: c.extreme_column(max),
+    "lowest_column": lambda c: c.extreme_column(min),
+}
+_ON_ONE_ROW = {
+    "same": lambda c: c.relative(operator.eq),
+    "greater": lambda c: c.relative(operator.gt),
+    "smaller": lambda c: c.relative(operator.lt),
+    "next_higher": lambda c: c.nearest(operator.gt, min),
+    "next_lower": lambda c: c.nearest(operator.lt, max),
+    "number": lambda c: c.column.get(*c.rows),
+}
+_ON_SEVERAL_ROWS = {
+    "first": lambda c: c.rows[:1],
+    "last": lambda c: c.rows[-1:],
+    "argmax": lambda c: c.extreme(max),
+    "argmin": lambda c: c.extreme(min),
+    "between": _Call.between,
+    "longest_run": _Call.longest_run,
+    "from_top": lambda c: c.placed(c.rows),
+    "from_bottom": lambda c: c.placed(c.rows[::-1]),
+    "from_highest": lambda c: c.ranked(reverse=True),
+    "from_lowest": lambda c: c.ranked(reverse=False),
+    "max_total": lambda c: c.best_group(max, sum),
+    "min_total": lambda c: c.best_group(min, sum),
+    "max_mean": lambda c: c.best_group(max, _mean),
+    "min_mean": lambda c: c.best_group(min, _mean),
+    "most_common": lambda c: c.by_frequency(max),
+    "least_common": lambda c: c.by_frequency(min),
+    "count_distinct": lambda c: len(set(c.values)),
+    "sum": lambda c: sum(c.values) if c.values else None,
+    "average": lambda c: _mean(c.values) if c.values else None,
+    "difference": lambda c: max(c.values) - min(c.values) if len(c.values) > 1 else None,
+    "days_between": _Call.days_between,
+    "only": lambda c: c.matches.issuperset(c.rows),
+    "alike": lambda c: len(c.values) == len(c.rows) and len(set(c.values)) == 1,
+}
+TWINS = _ON_ANY_ROWS | _ON_SOME_ROWS | _ON_ONE_ROW | _ON_SEVERAL_ROWS
 
 
 def apply(table, step, rows):
-    """A set of rows, a number, a list of cells, or None where the step has no result."""
-    name, everything = OPERATORS[step.operator].name, set(range(table.row_count))
-    if name == "count":
-        return float(len(rows))
-    if not rows:
+    """A list of rows, a number, a truth, a tuple of texts, or None where the step has no result."""
+    name, role = OPERATORS[step.operator].name, OPERATORS[step.operator].role
+    needs = (_ON_ANY_ROWS, _ON_SOME_ROWS, _ON_ONE_ROW, _ON_SEVERAL_ROWS)
+    fits = (True, len(rows) > 0, len(rows) == 1, len(rows) > 1)
+    if not any(fit and name in twins for fit, twins in zip(fits, needs, strict=True)):
         return None
-    if name.startswith("or_"):
-        plain = next(i for i, operator in enumerate(OPERATORS) if operator.name == name[3:])
-        # In a table of one row, the only row is already among `rows`.
-        return rows | (apply(table, step._replace(operator=plain), everything) or set())
+    result = TWINS[name](_Call(table, step, rows))
+    if role is Role.OUTPUT:
+        return result
+    return sorted(result) if result or role is Role.FILTER else None
 
-    column = {
-        row: value
-        for row, value in enumerate(table.values[step.field].tolist())
-        if not math.isnan(value)
-    }
-    values = {row: column[row] for row in sorted(rows) if row in column}
-    places = {"above": {1}, "at_least": {0, 1}, "below": {-1}, "at_most": {-1, 0}}
-    if name in places:
-        return {row for row, value in values.items() if _place(value, step.literal) in places[name]}
-    if step.literal is not None:
-        matching = _matching(table, step.literal)
-        gap = float(abs(len(rows) - len(matching)))
-        return {"where": rows & matching, "where_not": rows - matching, "count_difference": gap}[
-            name
-        ]
 
-    def cells(kept):
-        first = {value: row for row, value in reversed(values.items()) if value in kept}
-        return [table.columns[step.field][row].strip() for row in sorted(first.values())] or None
-
-    def by_frequency(pick):
-        counts = Counter(values.values())
-        if len(set(counts.values())) < 2:
-            return None
-        return cells({value for value, count in counts.items() if count == pick(counts.values())})
-
-    numbers, some = list(values.values()), rows != everything
-    any_rows = {
-        "next": lambda: some and {row + 1 for row in rows} & everything,
-        "previous": lambda: some and {row - 1 for row in rows} & everything,
-        "all_after": lambda: {row for row in everything if row > max(rows)},
-        "all_before": lambda: {row for row in everything if row < min(rows)},
-        "cells": lambda: cells(set(numbers)),
-    }
-    one_row = {
-        "same": lambda: {row for row, value in column.items() if [value] == numbers} - rows,
-        "greater": lambda: {row for row, value in column.items() if numbers and value > numbers[0]},
-        "smaller": lambda: {row for row, value in column.items() if numbers and value < numbers[0]},
-        "number": lambda: numbers[0] if numbers else None,
-    }
-    several_rows = {
-        "first": lambda: {min(rows)},
-        "last": lambda: {max(rows)},
-        "argmax": lambda: {row for row, value in values.items() if value == max(numbers)},
-        "argmin": lambda: {row for row, value in values.items() if value == min(numbers)},
-        "most_common": lambda: by_frequency(max),
-        "least_common": lambda: by_frequency(min),
-        "count_distinct": lambda: float(len(set(numbers))),
-        "sum": lambda: math.fsum(numbers) if numbers else None,
-        "average": lambda: math.fsum(numbers) / len(numbers) if numbers else None,
-        "difference": lambda: max(numbers) - min(numbers) if len(numbers) > 1 else None,
-    }
-    assert name in any_rows | one_row | several_rows, f"the oracle lacks {name}"
-    result = (any_rows | (one_row if len(rows) == 1 else several_rows)).get(name, lambda: None)()
-    return result if isinstance(result, float) else result or None
+def _printed(result, verdicts):
+    if isinstance(result, bool):
+        return (verdicts[0] if result else verdicts[1],)
+    if isinstance(result, int | Fraction):
+        return (f"{Context(prec=15).divide(*result.as_integer_ratio()).normalize():f}",)
+    return result
 
 
 def run(program):
-    state = set(range(program.table.row_count))
+    """The answer, or None."""
+    state = list(range(program.table.row_count))
     for step in program.steps:
         state = apply(program.table, step, state)
         if state is None:
             return None
-    return state
+    return _printed(state, program.verdicts)
+
+
+def agrees(program):
+    """Assert that running the program does as `run` does; return whether it has a result."""
+    if (expected := run(program)) is None:
+        with pytest.raises(ProgramError, match="no result"):
+            program.run()
+    elif OPERATORS[program.steps[-1].operator].name == "average":
+        assert float(*program.run().answer) == pytest.approx(float(*expected), rel=1e-13), program
+    else:
+        assert program.run().answer == expected, (program, expected)
+    return expected is not None
+
+
+class Mask:
+    """The rules for what the search is offered."""
+
+    def __init__(self, problem):
+        self.problem, parts = problem, problem.world.actions.tolist()
+        self.steps = problem.program(range(len(parts))).steps
+        self.operators = [OPERATORS[step.operator] for step in self.steps]
+        self.words = [range(part[SPAN_START], part[SPAN_END]) for part in parts]
+        self.columns = [part[COLUMN] for part in parts]
+        self.everything = list(range(problem.table.row_count))
+        self._results = {}
+
+    def _result(self, action, rows):
+        if (key := (action, *rows)) not in self._results:
+            self._results[key] = apply(self.problem.table, self.steps[action], rows)
+        return self._results[key]
+
+    def _takes_its_words(self, prefix, action):
+        own, role = self.words[action], self.operators[action].role
+        if not own or self.operators[action].gives is Gives.TRUTH:
+            return True
+        is_free = all(set(own).isdisjoint(self.words[earlier]) for earlier in prefix)
+        if role is Role.STEP:
+            return is_free
+        last = prefix[-1] if prefix else None
+        if last is None or not self.words[last] or self.operators[last].role is Role.STEP:
+            return is_free and role is Role.FILTER
+        if role is Role.UNION and own[0] == self.words[last][0]:
+            return self.columns[last] < self.columns[action]
+        stays = role is Role.FILTER or self.columns[last] == self.columns[action]
+        return is_free and stays and self.words[last][0] < own[0]
+
+    def offered(self, prefix):
+        """The actions that may follow, each with its rows or its answer."""
+        rows, found = self.everything, {}
+        for action in prefix:
+            rows = self._result(action, rows)
+        shape = "".join(self.operators[action].role.name[0] for action in prefix)
+        roles = {own[len(shape) :][:1] for own in SHAPES if own.startswith(shape)} | {"O"}
+        for action, own in enumerate(self.operators):
+            if own.role.name[0] in roles and self._takes_its_words(prefix, action):
+                result = self._result(action, rows)
+                if result not in (None, rows, self.everything):
+                    found[action] = _printed(result, self.problem.verdicts)
+        return found
+
+
+def _programs(mask, prefix):
+    found = {}
+    for action, result in mask.offered(prefix).items():
+        longer = (*prefix, action)
+        found |= _programs(mask, longer) if isinstance(result, list) else {longer: result}
+    return found
 
 
 def all_programs(problem):
-    """Every program that the search is offered, as actions, with its result."""
-    parts, everything = problem.world.actions.tolist(), set(range(problem.table.row_count))
-    steps = problem.program(range(len(parts))).steps
-    roles = [OPERATORS[step.operator].role.name[0] for step in steps]
-
-    def well_formed(actions):
-        linked = [parts[action] for action in actions if parts[action][LITERAL] >= 0]
-        if any(left[SPAN_END] > right[SPAN_START] for left, right in pairwise(linked)):
-            return False
-        last = parts[actions[-1]]
-        if last[LITERAL] < 0 or roles[actions[-1]] == "F":
-            return True
-        return (
-            len(actions) > 1
-            and parts[actions[-2]][LITERAL] >= 0
-            and parts[actions[-2]][COLUMN] == last[COLUMN]
-        )
-
-    def extend(prefix, rows):
-        stage = "".join(roles[action] for action in prefix)
-        for action, step in enumerate(steps):
-            longer = (*prefix, action)
-            if (roles[action] != "O" and stage + roles[action] not in STAGES) or not well_formed(
-                longer
-            ):
-                continue
-            result = apply(problem.table, step, rows)
-            if result is not None and roles[action] == "O":
-                yield longer, result
-            elif result not in (None, rows, everything):
-                yield from extend(longer, result)
-
-    return dict(extend((), everything))
+    """Every program that the search is offered, as actions, with its answer."""
+    return _programs(Mask(problem), ())

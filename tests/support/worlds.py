@@ -21,9 +21,16 @@ MEDALS = Table.from_rows(
     ],
 )
 TINY = Table.from_rows(["Name", "Size"], [["ash", "2"], ["elm", "1"], ["oak", "2"]])
+SALES = Table.from_rows(
+    ["Shop", "Jan", "Feb", "Mar"],
+    [["ash, oslo", "1", "4", "2"], ["elm, lund", "3", "1", "2"], ["ash, oslo", "2", "2", "5"]],
+)
 
-# A question with a cue for every operator.
-ALL_CUES = "the difference in average number not less than first or last and same"
+# A question with a cue for every operator and view, and a literal of every kind, on `random_table`.
+EVERYTHING = """is red or blue in may 1990, 3 june, the second quarter or the 1980s the third of two
+    not won, lost or drawn with a mass or cost from 1 to 2, a colour frequency than the same last or
+    first, next to a streak of days between all the least long average total difference, by month,
+    year and city?"""
 
 QUICK = TrainSettings.model_validate(
     {
@@ -37,29 +44,31 @@ QUICK = TrainSettings.model_validate(
 
 
 def random_table(random, height):
+    """With enough rows it has every view, a series, gaps and many ties."""
+
     def column(make):
         return [make() if random.random() > 0.15 else "" for _ in range(height)]
 
-    colours = ["red", "dark red", "blue", "Blue", "green"]
-    dates = [
-        f"{day} {month} {year}"
-        for day in range(1, 6)
-        for month in ("May", "June")
-        for year in (1989, 1990, 1991)
-    ]
-    columns = [
-        column(lambda: str(random.choice(colours))),
-        column(lambda: f"{random.integers(-3, 9) / 2:g}"),
-        column(lambda: f"{random.integers(4)}-{random.integers(4)}"),
-        column(lambda: str(random.choice(dates))),
-    ]
-    return Table.from_rows(["Colour", "Mass", "Score", "Date"], list(zip(*columns, strict=True)))
+    def pick(*options):
+        return options[random.integers(len(options))]
+
+    def date(*years):
+        return f"{pick('', 1, 3, 3, 28)} {pick('February', 'May', 'June')} {pick(*years)}".strip()
+
+    columns = {
+        "Colour": column(lambda: pick("red", "dark red", "blue", "Blue", "green, red", "red, tan")),
+        "Mass": column(lambda: f"{random.integers(-3, 9) / 2:g}"),
+        "Cost": column(lambda: f"${pick(0.1, 0.2, 0.3, 0.7, 1000.1, 1000.2):,.2f}"),
+        "Score": column(lambda: f"{random.integers(4)}-{random.integers(4)}"),
+        "Start": column(lambda: date(1988, 1989, 1990)),
+        "End": column(lambda: date(1990, 1991, 1992, 2000)),
+    }
+    return Table(list(columns), list(columns.values()))
 
 
 def example(table, question, *answer):
-    return Example(
-        ProblemMaker(table).pose(question), TargetFinder(table).target(gold_answer(answer))
-    )
+    problem = ProblemMaker(table).pose(question)
+    return Example(problem, TargetFinder(table).target(gold_answer(answer), problem.verdicts))
 
 
 def random_scores(problem, seed, spread=0.4):

@@ -11,16 +11,21 @@ from rlsys.envs.experience import Budget, Findings, Record
 from rlsys.envs.tables.scoring import gold_answer, is_correct
 from rlsys.learners.memory import Memory
 from tests.support import plain
-from tests.support.worlds import MEDALS, TINY, example, random_scores, unpadded
+from tests.support.worlds import MEDALS, SALES, TINY, example, random_scores, unpadded
 
-QUESTIONS = [(TINY, "which is after elm?", "2"), (MEDALS, "italy or france", "Italy")]
+QUESTIONS = [
+    (TINY, "which is after elm?", "2"),
+    (MEDALS, "italy or france", "Italy"),
+    (TINY, "is elm the second?", "no"),
+    (SALES, "when did a shop sell most?", "Feb"),
+]
 
 
 def rewarded_programs(problem, answer):
     return {
         actions
         for actions, result in plain.all_programs(problem).items()
-        if is_correct(gold_answer([answer]), [str(result)] if isinstance(result, float) else result)
+        if is_correct(gold_answer([answer]), result)
     }
 
 

@@ -3,6 +3,8 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
+from rlsys.envs.tables.linking import IN_HEADER, RELATION_COUNT
+from rlsys.envs.tables.literals import Kind
 from rlsys.envs.tables.scoring import is_correct
 
 
@@ -31,6 +33,21 @@ def test_masked_play_ends_in_a_program_whose_reward_is_its_official_score(env):
         assert reward == is_correct(env.question.answer, env.problem.program(actions).run().answer)
         rewards.append(reward)
     assert 0 < sum(rewards) < len(rewards)
+
+
+def test_the_observation_describes_both_fields_and_the_literal(tmp_path):
+    (tmp_path / "shops.csv").write_text("Shop,Sold,Target\nash,3,4\nelm,5,2\noak,1,1\n")
+    question = "which shop other than oak sold more than its target?"
+    (tmp_path / "asked.csv").write_text(f"question,table,answer\n{question},shops.csv,elm\n")
+    env = gymnasium.make("rlsys.envs:TableQA-v0", data=tmp_path / "asked.csv").unwrapped
+    actions = env.reset()[0]["actions"].tolist()
+    described = dict(zip(env.problem.program(range(len(actions))).tokens(), actions, strict=True))
+    named, nothing = [int(own == IN_HEADER) for own in range(RELATION_COUNT)], [0] * 8
+    # Text is the first view, and the number the second.
+    assert described['exceeds("Sold", "Target")'][1:] == [0, 0, 0, 2, 2, *named, 3, 2, *named]
+    assert described['sum("Target")'][1:] == [0, 0, 0, 3, 2, *named, *nothing]
+    assert described['where_not("Shop", "oak")'][1:6] == [1 + Kind.CELL, 5, 6, 1, 1]
+    assert described["count()"][1:] == [0, 0, 0, *nothing, *nothing]
 
 
 def test_a_forbidden_action_ends_the_episode(env):

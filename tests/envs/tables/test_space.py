@@ -1,80 +1,116 @@
+import re
+from collections import defaultdict
+from functools import cache, partial
+
 import numpy as np
 import pytest
 
-from rlsys.envs.errors import ProgramError
+from rlsys.envs.tables.literals import Kind
 from rlsys.envs.tables.operators import OPERATORS
 from rlsys.envs.tables.problem import ProblemMaker
 from rlsys.envs.tables.scoring import gold_answer, is_correct
-from rlsys.envs.tables.space import NO_TARGET, OPERATOR, OUTPUT, ROLES, look_ahead
+from rlsys.envs.tables.space import NO_TARGET, NONE, OPERATOR, OUTPUT, ROLES, look_ahead
 from rlsys.envs.tables.syntax import parse_program
+from rlsys.envs.tables.views import View
 from tests.support import plain
-from tests.support.worlds import ALL_CUES, MEDALS, example, random_table
+from tests.support.worlds import EVERYTHING, MEDALS, SALES, example, random_table
 
-QUESTION = f"red blue 2 may 3 june 1990 1980s {ALL_CUES}"
-HEIGHTS = [2, 7, 53, 54, 63, 64, 65, 128, 129, 200]
-
-
-def check_against_oracle(program):
-    expected = plain.run(program)
-    if expected is None:
-        with pytest.raises(ProgramError, match="no result"):
-            program.run()
-    elif isinstance(expected, float):
-        assert float(*program.run().answer) == pytest.approx(expected), str(program)
-    else:
-        assert list(program.run().answer) == expected, str(program)
+HEIGHTS = [1, 2, 4, 7, 12, 53, 63, 64, 65, 128, 129, 200]
 
 
-def random_walk(problem, random):
-    """A program of offered actions."""
-    actions = []
-    while not actions or ROLES[problem.world.actions[actions[-1], OPERATOR]] != OUTPUT:
-        _, offered, _ = look_ahead(problem.world, NO_TARGET, np.array(actions, np.int32))
-        actions.append(random.choice(offered))
-    return problem.program(actions)
+def random_problem(height):
+    random = np.random.default_rng(height)
+    question = f"{EVERYTHING} more or less?" if height % 2 else EVERYTHING
+    return ProblemMaker(random_table(random, height)).pose(question), random
+
+
+def draw(problem, actions, random):
+    """By operator first, so that those with few actions are tried as often as the others."""
+    operators = problem.world.actions[actions, OPERATOR]
+    return int(random.choice(actions[operators == random.choice(np.unique(operators))]))
+
+
+def is_output(problem, actions):
+    return ROLES[problem.world.actions[actions, OPERATOR]] == OUTPUT
+
+
+def check(program):
+    """That it does as the oracle does, reads back, and has English; and whether it has a result."""
+    read_back = parse_program(str(program), program.table)
+    assert str(read_back) == str(program)
+    assert [(*step[:2], step.other) for step in read_back.steps] == [
+        (*step[:2], step.other) for step in program.steps
+    ]
+    english = program.in_english()
+    assert english == read_back.in_english()
+    assert not re.search(r"\b(the|highest|lower|same|total|frequent) the\b", english)
+    for field in {own for step in program.steps for own in (step.field, step.other)} - {NONE}:
+        assert f'"{program.table.names[program.table.fields[field].column]}"' in english
+    has_result = plain.agrees(program)
+    assert read_back.run() == program.run() if has_result else not plain.agrees(read_back)
+    return has_result
+
+
+def test_every_operator_has_a_twin_and_its_own_english():
+    assert set(plain.TWINS) == {operator.name for operator in OPERATORS}
+    assert len({operator.english for operator in OPERATORS}) == len(OPERATORS)
+
+
+def test_the_executor_equals_a_plain_one_on_any_well_typed_program():
+    tried = set()
+    for height in HEIGHTS:
+        problem, random = random_problem(height)
+        outputs = is_output(problem, slice(None))
+        steps, ends = np.flatnonzero(~outputs), np.flatnonzero(outputs)
+        for _ in range(400):
+            actions = [draw(problem, steps, random) for _ in range(random.integers(4))]
+            program = problem.program([*actions, draw(problem, ends, random)])
+            for step in program.steps if check(program) else ():
+                tried.add(OPERATORS[step.operator].name)
+                tried.add(step.literal and repr(step.literal.kind))
+                tried.add(step.field != NONE and repr(problem.table.fields[step.field].view))
+                tried.add("| say(" in str(program) and "say")
+    assert tried >= {*plain.TWINS, *map(repr, Kind), *map(repr, View), "say"}
 
 
 @pytest.mark.parametrize("height", HEIGHTS)
-def test_the_executor_equals_a_plain_one_on_any_well_typed_program(height):
-    random = np.random.default_rng(height)
-    problem = ProblemMaker(random_table(random, height)).pose(QUESTION)
-    operators = problem.world.actions[:, OPERATOR]
-    assert height < 50 or set(operators) == set(range(len(OPERATORS)))
-
-    def draw(output):
-        # By operator first, so that those with few actions are tried as often as the others.
-        operator = random.choice(np.unique(operators[(ROLES[operators] == OUTPUT) == output]))
-        return random.choice(np.flatnonzero(operators == operator))
-
-    for _ in range(400):
-        check_against_oracle(
-            problem.program([*(draw(False) for _ in range(random.integers(4))), draw(True)])
-        )
-
-
-@pytest.mark.parametrize("height", HEIGHTS)
-def test_offered_actions_never_lead_to_a_dead_end_and_programs_read_back(height):
-    random = np.random.default_rng(height)
-    problem = ProblemMaker(random_table(random, height)).pose(QUESTION)
-    for _ in range(100):
-        program = random_walk(problem, random)
-        assert plain.run(program) is not None
-        check_against_oracle(program)
-        read_back = parse_program(str(program), problem.table)
-        assert str(read_back) == str(program)
-        assert read_back.run() == program.run()
+def test_the_mask_follows_the_plain_rules_and_never_leads_to_a_dead_end(height):
+    problem, random = random_problem(height)
+    mask = plain.Mask(problem)
+    for _ in range(60 if height < 20 else 5):
+        actions = []
+        while not actions or not is_output(problem, actions[-1]):
+            _, offered, _ = look_ahead(problem.world, NO_TARGET, np.array(actions, np.int32))
+            assert offered.tolist() == list(mask.offered(actions)), problem.program(actions)
+            actions.append(draw(problem, offered, random))
+        assert check(problem.program(actions))
 
 
 @pytest.mark.parametrize(
-    "answer", [["5"], ["Italy", "New Zealand"], ["europe"], ["2 medals"], ["May 3, 1998"]]
+    ("table", "question", "answers"),
+    [
+        (
+            MEDALS,
+            "did italy or france get more than 3 gold?",
+            [["5"], ["Italy", "New Zealand"], ["europe"], ["2 medals"], ["May 3, 1998"], ["No"]],
+        ),
+        (SALES, "true or false: the top town is oslo", [["false"], ["Feb"], ["Oslo"], ["7"]]),
+    ],
 )
-def test_the_mask_and_the_rewards_equal_plain_enumeration_and_official_scoring(answer):
-    problem, target = example(MEDALS, "did italy or france get more than 3 gold?", *answer)
-    programs = plain.all_programs(problem)
-    for prefix in {program[:end] for program in programs for end in range(len(program))}:
-        _, offered, rewarded = look_ahead(problem.world, target, np.array(prefix, np.int32))
-        assert set(offered) == {p[len(prefix)] for p in programs if p[: len(prefix)] == prefix}
-        for action in offered:
-            result = programs.get((*prefix, action), [])
-            items = [str(result)] if isinstance(result, float) else result
-            assert rewarded[action] == is_correct(gold_answer(answer), items)
+def test_the_mask_and_the_rewards_equal_plain_enumeration_and_official_scoring(
+    table, question, answers
+):
+    problem, offers, ever = ProblemMaker(table).pose(question), defaultdict(dict), set()
+    for program, result in plain.all_programs(problem).items():
+        for end, action in enumerate(program):
+            offers[program[:end]][action] = result if end == len(program) - 1 else ()
+    for answer in answers:
+        target = example(table, question, *answer).target
+        is_right = cache(partial(is_correct, gold_answer(answer)))
+        for prefix, results in offers.items():
+            _, offered, rewarded = look_ahead(problem.world, target, np.array(prefix, np.int32))
+            assert offered.tolist() == list(results)
+            assert rewarded[offered].tolist() == list(map(is_right, results.values()))
+            ever |= {answer[0]} if rewarded[offered].any() else set()
+    # The official rules read no date from a predicted "3 May 1998".
+    assert ever == {answer[0] for answer in answers} - {"May 3, 1998"}
