@@ -8,6 +8,7 @@ from rlsys.actors.tables.beam import beam_search
 from rlsys.actors.tables.candidates import Policy, decode
 from rlsys.actors.tables.enumeration import enumerate_rewarded
 from rlsys.actors.tables.visit import Visit, visit
+from rlsys.envs.arrays import Ints
 from rlsys.envs.experience import Assignment, Budget, Experience, Findings, Record, Trajectories
 from rlsys.envs.tables.beams import Candidates
 from rlsys.envs.tables.contexts import CONTEXT_COUNT
@@ -52,6 +53,11 @@ def _first_record(example: Example, budget: int, limit: int) -> Record:
     return Record(rewarded, frontier, _NOTHING_TRIED)
 
 
+def closed_record(program: Ints) -> Record:
+    """A memory of one program, to which no visit adds."""
+    return Record(program[None], np.zeros_like(program), _NOTHING_TRIED)
+
+
 def warm_up(example: Example) -> None:
     """Compile, or load, every kernel that an actor runs."""
     problem, target = example
@@ -76,7 +82,8 @@ def _join(visits: list[Visit], score_starts: list[int], budget: Budget) -> Traje
         edge_decisions=decisions,
         decision_questions=np.repeat(np.arange(len(visits)), decision_counts),
         paths=np.where(paths >= 0, paths + (edge_counts.cumsum() - edge_counts)[:, None, None], -1),
-        rewards=np.stack([made.rewards for made in visits]).astype(np.float32),
+        # A drill has no target: only its own program, which is its memory, earns a reward.
+        rewards=(np.stack([made.rewards for made in visits]) | present & is_replay).astype("f4"),
         replayed=present & is_replay,
         sampled=present & ~is_replay,
     )

@@ -11,6 +11,7 @@ import numpy as np
 from rlsys.console import log
 from rlsys.envs.errors import DataError
 from rlsys.envs.tables.datasets import Example, Question, Split, make_examples, read_split
+from rlsys.envs.tables.drills import Drill, make_drills
 from rlsys.envs.tables.problem import Problem
 
 
@@ -83,6 +84,11 @@ class Corpus:
 
     def problems(self, indices: Sequence[int]) -> list[Problem]:
         return [self.examples[index].problem for index in indices]
+
+    def drills(self, subset: Subset, count: int, seed: int) -> list[Drill]:
+        """Generated questions, on no real table but those of the subset."""
+        tables = dict.fromkeys(problem.table for problem in self.problems(subset.indices))
+        return make_drills(list(tables), count, seed)
 
     def table_count(self, splits: Sequence[Split]) -> int:
         return len(self._by_table(splits))

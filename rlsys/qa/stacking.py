@@ -10,13 +10,15 @@ import numpy as np
 import torch
 
 from rlsys.actors.tables.actor import Actor
+from rlsys.actors.tables.candidates import decode
 from rlsys.envs.tables.beams import Candidates
 from rlsys.envs.tables.datasets import Question
 from rlsys.learners.tables.calibration import Calibration
 from rlsys.learners.tables.ranker_update import Lesson
 from rlsys.qa.answers import Answer
-from rlsys.qa.corpus import Corpus
+from rlsys.qa.corpus import Corpus, Subset
 from rlsys.qa.model import Model
+from rlsys.qa.settings import TrainSettings
 from rlsys.qa.trainer import TableCrew
 from rlsys.storage import read_tensors, write_tensors
 from rlsys.system.crew import pipeline
@@ -77,6 +79,18 @@ def lessons_of(corpus: Corpus, beams: Beams, width: int) -> list[Lesson]:
         marks = [right[answer] for answer in beam.answers]
         lessons.append(Lesson(corpus.examples[index].problem, beam, marks))
     return lessons
+
+
+def drill_lessons(
+    corpus: Corpus, subset: Subset, model: Model, settings: TrainSettings, width: int
+) -> list[Lesson]:
+    """The model's beams for new drills. On those that it trained on, it makes too few mistakes."""
+    drills = corpus.drills(subset, settings.drills_per_pass(subset.size), settings.seed + 2**31)
+    beams = decode(model.policies[0], [drill.problem for drill in drills], width)
+    return [
+        Lesson(drill.problem, beam, list(map(drill.accepts, beam.programs, beam.answers)))
+        for drill, beam in zip(drills, beams, strict=True)
+    ]
 
 
 def calibrated(model: Model, answered: Sequence[tuple[Question, Answer]]) -> Model:

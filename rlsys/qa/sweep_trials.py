@@ -19,6 +19,7 @@ from rlsys.qa.stacking import (
     BEAMS,
     calibrated,
     decode_on_actors,
+    drill_lessons,
     lessons_of,
     read_beams,
     write_beams,
@@ -85,12 +86,13 @@ class Workshop:
         # Each fold has a seed of its own, so that the members of an ensemble differ more.
         seed = trial.seed * max(arm.folds, 1) + (trial.fold or 0)
         settings = arm.train.model_copy(update={"seed": seed})
-        examples = self.corpus.examples
-        crew = LocalCrew(
-            Mapo.of((examples[i] for i in training.indices), settings), examples, device
-        )
         memory = Memory.from_state(read_tensors(self.exploration(settings.search))[0])
-        trainer = Trainer(settings, crew, examples, memory, training.indices, max_lag=0)
+        examples = self.corpus.examples[: len(memory.records)]
+        drills = self.corpus.drills(training, settings.drill_count(training.size), seed)
+        drilled = [drill.example for drill in drills]
+        recipe = Mapo.of([examples[i] for i in training.indices] + drilled, settings)
+        crew = LocalCrew(recipe, examples + drilled, device)
+        trainer = Trainer(settings, crew, examples, memory, training.indices, 0, drills)
         # Picking an epoch by the fold would let the fold's answers into its own beams.
         train_policy(
             folder, trainer, self.corpus, training, held_out, Limits(), not stacked, report
@@ -116,6 +118,13 @@ class Workshop:
             Resources(device="cuda" if device.type == "cuda" else "cpu"),
         )
         lessons = lessons_of(self.corpus, beams, settings.training_width)
+        lessons += drill_lessons(
+            self.corpus,
+            self.split(members[0])[0] - held_out,
+            self.policy(members[0]),
+            arm.train.model_copy(update={"seed": trial.seed}),
+            settings.training_width,
+        )
         ranker = train_ranker(self.out / str(trial), lessons, settings, trial.seed, here, Limits())
 
         models = [Model(self.policy(member).policies, ranker) for member in members]

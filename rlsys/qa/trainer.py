@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
-from rlsys.actors.tables.actor import Actor
+from rlsys.actors.tables.actor import Actor, closed_record
 from rlsys.actors.tables.enumeration import has_untried
 from rlsys.envs.arrays import Ints
 from rlsys.envs.errors import DataError
 from rlsys.envs.tables.datasets import Example
+from rlsys.envs.tables.drills import Drill
 from rlsys.learners.mapo import PolicyLearner
 from rlsys.learners.memory import Memory
 from rlsys.learners.tables.encoder import build_vocabulary
@@ -79,7 +80,11 @@ def explore(crew: TableCrew, question_count: int, settings: SearchSettings) -> M
 
 
 class Trainer(MapoTrainer):
-    """Leaves out the questions whose programs are all tried and all wrong."""
+    """Leaves out the questions whose programs are all tried and all wrong.
+
+    The crew's data must be `examples`, each of which has a record in `memory`, and then those of
+    `drills`. The drills take turns, so that many different ones cost no more than a few.
+    """
 
     settings: TrainSettings
 
@@ -91,6 +96,7 @@ class Trainer(MapoTrainer):
         memory: Memory,
         questions: Sequence[int],
         max_lag: int,
+        drills: Sequence[Drill] = (),
     ) -> None:
         records = memory.records
         hopeful = [
@@ -100,5 +106,16 @@ class Trainer(MapoTrainer):
             raise DataError(
                 "no program gives the answer to any training question, so there is nothing to learn"
             )
-        sizes = [problem.size for problem, _ in examples]
-        super().__init__(settings, crew, sizes, memory, hopeful, max_lag)
+        sizes = [own.problem.size for own in examples] + [own.problem.size for own in drills]
+        memory = Memory([*records, *(closed_record(drill.actions) for drill in drills)])
+        self._real, self._drills = hopeful, range(len(records), len(memory.records))
+        self._turn = min(len(drills), settings.drills_per_pass(len(questions)))
+        super().__init__(settings, crew, sizes, memory, self._questions_of(0), max_lag)
+
+    def _questions_of(self, pass_number: int) -> list[int]:
+        turns = range(pass_number * self._turn, (pass_number + 1) * self._turn)
+        return self._real + [self._drills[turn % len(self._drills)] for turn in turns]
+
+    def _batches(self, pass_number: int) -> list[list[int]]:
+        self._questions = self._questions_of(pass_number)
+        return super()._batches(pass_number)

@@ -9,6 +9,7 @@ from rlsys.actors.tables.actor import warm_up
 from rlsys.console import log
 from rlsys.envs.tables.beams import Candidates
 from rlsys.envs.tables.datasets import EXAMPLE_SET, Example
+from rlsys.envs.tables.drills import Drill
 from rlsys.learners.memory import Memory
 from rlsys.learners.tables.ranking import Ranker
 from rlsys.qa.arithmetic import small_network_mode
@@ -25,6 +26,7 @@ from rlsys.qa.stacking import (
     Beams,
     calibrated,
     decode_on_actors,
+    drill_lessons,
     lessons_of,
     read_beams,
     write_beams,
@@ -92,16 +94,18 @@ def _train(
         if (out / "model" / DESCRIPTION).exists():
             log.info(f"{out} is already finished")
             return
+        training = corpus.subset("train")
+        drills = corpus.drills(training, settings.drill_count(training.size), settings.seed)
         try:
             # The actors are let go before the ranker, which needs only learners, is trained.
-            with _hire(corpus, searched, settings, resources, start) as crew:
+            with _hire(corpus, searched, drills, settings, resources, start) as crew:
                 memory = explore(crew, len(searched), settings.search)
                 report_unsolved(out, corpus, memory.solved())
-                job = _Job(out, corpus, settings, resources.max_lag, crew, memory)
-                model = job.policy(out, corpus.subset("train"), corpus.subset("dev"), limits)
+                job = _Job(out, corpus, settings, resources.max_lag, crew, memory, drills)
+                model = job.policy(out, training, corpus.subset("dev"), limits)
                 beams = job.beams(model, limits.deadline) if settings.ranker.kind != "none" else {}
             if beams:
-                ranker = _fit_ranker(out, corpus, beams, settings, resources, limits, start)
+                ranker = _fit_ranker(out, corpus, model, beams, settings, resources, limits, start)
                 model = Model(model.policies, ranker)
             _finish(out, corpus, _calibrated(model, corpus, start))
         except _PausedError:
@@ -112,6 +116,7 @@ def _train(
 def _fit_ranker(
     out: Path,
     corpus: Corpus,
+    model: Model,
     beams: Beams,
     settings: TrainSettings,
     resources: Resources,
@@ -119,7 +124,9 @@ def _fit_ranker(
     start: Model | None,
 ) -> Ranker | None:
     log.info(f"training the ranker on {len(beams)} beams")
-    lessons = lessons_of(corpus, beams, settings.ranker.training_width)
+    width = settings.ranker.training_width
+    lessons = lessons_of(corpus, beams, width)
+    lessons += drill_lessons(corpus, corpus.subset("train"), model, settings, width)
     first = start.ranker if start else None
     limits = Limits(deadline=limits.deadline)
     try:
@@ -157,6 +164,7 @@ def _finish(out: Path, corpus: Corpus, model: Model) -> None:
 def _hire(
     corpus: Corpus,
     searched: list[Example],
+    drills: list[Drill],
     settings: TrainSettings,
     resources: Resources,
     start: Model | None,
@@ -168,8 +176,10 @@ def _hire(
     )
     # Once, here, and not in every actor.
     warm_up(examples[0])
-    recipe = Mapo.of(examples, settings, start.policies[0].state_dict() if start else None)
-    return hire(recipe, searched, resources, _MAX_DEFAULT_ACTORS, pays)
+    drilled = [drill.example for drill in drills]
+    first = start.policies[0].state_dict() if start else None
+    recipe = Mapo.of(examples + drilled, settings, first)
+    return hire(recipe, searched + drilled, resources, _MAX_DEFAULT_ACTORS, pays)
 
 
 @dataclass
@@ -182,14 +192,23 @@ class _Job:
     max_lag: int
     crew: TableCrew
     memory: Memory
+    drills: list[Drill]
 
     def policy(self, folder: Path, training: Subset, dev: Subset | None, limits: Limits) -> Model:
-        examples, questions = self.corpus.examples, training.indices
-        trainer = Trainer(self.settings, self.crew, examples, self.memory, questions, self.max_lag)
+        examples = self.corpus.examples[: len(self.memory.records)]
+        trainer = Trainer(
+            self.settings,
+            self.crew,
+            examples,
+            self.memory,
+            training.indices,
+            self.max_lag,
+            self.drills,
+        )
         finished = train_policy(folder, trainer, self.corpus, training, dev, limits)
         if folder == self.out:
             # Training goes on exploring, and may have solved some since they were first listed.
-            write_unsolved(folder, self.corpus, trainer.memory.solved())
+            write_unsolved(folder, self.corpus, trainer.memory.solved()[: len(examples)])
         if not finished or limits.reached():
             raise _PausedError
         # Without the calibration that a pause may have left there.

@@ -1,5 +1,6 @@
 """Drills: generated questions, each with the program that it was worded from."""
 
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from random import Random
@@ -9,6 +10,7 @@ import numpy as np
 
 from rlsys.envs.arrays import Ints
 from rlsys.envs.errors import DataError, ProgramError
+from rlsys.envs.tables.datasets import Example
 from rlsys.envs.tables.drills.ledgers import Topic, made_up_topic, topic_of
 from rlsys.envs.tables.drills.patterns import QUESTIONS, Entry, weighted
 from rlsys.envs.tables.drills.wording import Draft, UnfitError
@@ -36,7 +38,8 @@ from rlsys.envs.tables.table import Table
 
 _KINDS = [entry for entry in QUESTIONS.values() if "ask" in entry]
 _REAL_SHARE = 0.4
-_TRIES_PER_TABLE = 40
+_DRILLS_PER_TABLE = 16
+_TABLES_TRIED = 10
 _MOST_CELLS = 5000
 _LONGEST_ANSWER = 12
 
@@ -47,19 +50,34 @@ class Drill(NamedTuple):
     actions: Ints  # [step], padded with NONE
     answer: tuple[str, ...]
 
+    @property
+    def example(self) -> Example:
+        return Example(self.problem, NO_TARGET)
+
+    def accepts(self, actions: Ints, answer: tuple[str, ...]) -> bool:
+        """Any program with its answer; but only its own if that is a truth, which half have."""
+        if self.answer[0] in self.problem.verdicts:
+            return bool((actions == self.actions).all())
+        return answer == self.answer
+
 
 def make_drills(tables: Sequence[Table], count: int, seed: int) -> list[Drill]:
     """Questions on some of these tables and on made-up ones, in random order."""
     random = Random(seed)
     tables = [own for own in tables if own.row_count * len(own.columns) <= _MOST_CELLS]
     drills: list[Drill] = []
+    # Some kinds suit few tables, so each is tried on several.
+    recent: deque[tuple[Topic, ProblemMaker]] = deque(maxlen=_TABLES_TRIED)
     while len(drills) < count:
         is_real = tables and random.random() < _REAL_SHARE
         topic = topic_of(random.choice(tables)) if is_real else made_up_topic(random)
-        maker = ProblemMaker(topic.table)
-        for _ in range(_TRIES_PER_TABLE):
-            with suppress(UnfitError, ProgramError, DataError):
-                drills.append(_draw(weighted(_KINDS, random), topic, maker, random))
+        recent.append((topic, ProblemMaker(topic.table)))
+        for _ in range(min(_DRILLS_PER_TABLE, 2 * len(recent))):
+            kind = weighted(_KINDS, random)
+            for topic, maker in random.sample(recent, len(recent)):
+                with suppress(UnfitError, DataError):
+                    drills.append(_draw(kind, topic, maker, random))
+                    break
     return random.sample(drills, count)
 
 

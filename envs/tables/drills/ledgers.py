@@ -15,13 +15,13 @@ from rlsys.envs.tables.views import View
 _DATE_FORMATS = ("%Y-%m-%d", "%Y-%m-%d", "%d %b %Y", "%b %d, %Y", "%m/%d/%Y", "%d/%m/%Y")
 _TITLE = re.compile(r"[^\W\d_]{3}.{0,25}")
 _PLAIN_NUMBER = re.compile(r"\W?[\d,.]*\W?")
-# The fewest and the most columns of each kind.
+# How many columns of each kind there may be.
 _COLUMN_COUNTS = {
-    "party": (0, 1),
-    "category": (1, 3),
-    "status": (0, 1),
-    "date": (0, 1),
-    "measure": (1, 4),
+    "party": (0, 1, 1, 1),
+    "category": (1, 2, 2, 3, 3),
+    "status": (0, 1, 1),
+    "date": (0, 1, 1, 1),
+    "measure": (1, 2, 2, 3, 4),
     "flag": (0, 1),
 }
 
@@ -69,7 +69,7 @@ def made_up_topic(random: Random) -> Topic:
     entries = [STOCK[name] for name in choose(subject["keys"], random).split()]
     for kind, counts in _COLUMN_COUNTS.items():
         if kind != "party" or not any("W" in entry["roles"] for entry in entries):
-            count = max(random.randint(*counts), random.randint(*counts) * (counts[0] == 0))
+            count = random.choice(counts)
             entries += [weighted(_of_kind(kind), random) for _ in range(count)]
 
     columns: list[_Column] = []
@@ -107,7 +107,8 @@ def _columns(
             cells = _texts(entry, height, random)
         if "per" in entry:
             # Such as a price, which goes with the product.
-            owner = next((own.cells for own in earlier if own.entry.get("kind") == "party"), cells)
+            owners = (own.cells for own in earlier[::-1] if own.entry["roles"][-1] in entry["per"])
+            owner = next(owners, cells)
             cells = [cells[owner.index(cell)] for cell in owner]
         if random.random() < float(entry.get("blanks", 0.1 * ("range" in entry))):
             cells = [cell if random.random() > 0.15 else "" for cell in cells]

@@ -22,6 +22,7 @@ _CONDITIONS = {
 _SECOND_OF_A_ROLE = {"H": "G", "Y": "X"}
 _UNITS = frozenset("kg g cm mm km m mg l ml h usd eur gbp c pct percent".split())
 _SMALL_NUMBERS = {2: "two second 2nd", 3: "three third 3rd", 4: "four fourth 4th"}
+_OPENERS = ("in ", "for ", "on ", "at ", "during ", "excluding ")
 _LONGEST_CELL = 40
 _TYPO_SHARE = 0.08
 
@@ -56,7 +57,7 @@ class Draft:
         for place in chosen:
             step, phrase = self._condition(place)
             programs = [program.replace("...", f"{step} | ...") for program in programs]
-            if place == "post" and random.random() < 0.1:
+            if place == "post" and phrase.startswith(_OPENERS) and random.random() < 0.1:
                 text = f"{phrase}, {text}"
             else:
                 text = text.replace(f"<{place}>", f"{phrase} <{place}>", 1)
@@ -137,6 +138,8 @@ class Draft:
             case "cell" | "other" | "either":
                 row = self._rows[random.randrange(2) if name == "either" else name == "other"]
                 if self._table.blank[column, row] or len(cells[row]) > _LONGEST_CELL:
+                    raise UnfitError
+                if name == "other" and cells[row] == cells[self._rows[0]]:
                     raise UnfitError
                 said = cells[row]
                 if "W" in self._topic.entries[column]["roles"] and random.random() < 0.15:
