@@ -38,10 +38,10 @@ SIGNIFICANT_DIGITS = 15
 
 _MORE = "more over above greater higher larger bigger longer taller heavier slower"
 _LESS = "less under below fewer lower smaller shorter lighter faster better"
-_MOST = """most highest largest greatest biggest longest tallest heaviest maximum latest recent
+_MOST = """most highest largest greatest biggest longest tallest heaviest maximum max latest recent
     newest youngest slowest"""
-_LEAST = """least lowest smallest fewest shortest lightest minimum earliest oldest older fastest
-    quickest best"""
+_LEAST = """least lowest smallest fewest shortest lightest minimum min earliest oldest older fastest
+    quickest cheapest best"""
 _AFTER = "after later past beyond"
 _BEFORE = "before prior previous earlier"
 _NEGATION = """not no other besides except excluding exclude aside apart without outside non never
@@ -55,7 +55,7 @@ _RELATIVE = """than after before above below ahead behind over under prior previ
 _SEQUENCE = f"{_RELATIVE} next until between past"
 _GAP = "difference differ than more less between apart gap by compared longer after before long"
 _NEIGHBOUR = "next after before previous prior following preceding"
-_EXTREME = f"{_MOST} {_LEAST} top worst bottom cheapest deepest"
+_EXTREME = f"{_MOST} {_LEAST} top worst bottom deepest"
 _END = "last bottom final"
 _RUN = "consecutive consecutively streak straight row"
 _SUM = "total combined sum altogether together overall"
@@ -138,8 +138,8 @@ def at_most(rows: Rows, values: Comparable, bounds: Bounds, out: RowSet) -> None
 @operator(
     Role.FILTER,
     "keep the rows where {field} is above {other}",
-    cues="than over under above below exceed",
-    hints="than exceed",
+    cues="than over under above below exceed beat miss short behind overspent",
+    hints="than exceed beat miss",
 )
 def exceeds(rows: Rows, values: Ranks, others: Ranks, out: RowSet) -> None:
     for row in rows:
@@ -415,7 +415,7 @@ def max_total(
     _keep_best_group(rows, values, others, 1.0, False, tally, out)
 
 
-@operator(Role.STEP, _GROUP % "lowest total", cues=_LEAST, hints=f"{_LEAST} {_SUM}")
+@operator(Role.STEP, _GROUP % "lowest total", cues=f"{_LEAST} worst", hints=f"{_LEAST} {_SUM}")
 def min_total(
     rows: SeveralRows, values: Measures, others: Texts, tally: Floats, out: RowSet
 ) -> None:
