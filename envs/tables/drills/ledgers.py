@@ -17,11 +17,11 @@ _TITLE = re.compile(r"[^\W\d_]{3}.{0,25}")
 _PLAIN_NUMBER = re.compile(r"\W?[\d,.]*\W?")
 # How many columns of each kind there may be.
 _COLUMN_COUNTS = {
+    "date": (0, 1, 1, 1),
     "party": (0, 1, 1, 1),
     "category": (1, 2, 2, 3, 3),
-    "status": (0, 1, 1),
-    "date": (0, 1, 1, 1),
     "measure": (1, 2, 2, 3, 4),
+    "status": (0, 1, 1),
     "flag": (0, 1),
 }
 
@@ -68,9 +68,12 @@ def made_up_topic(random: Random) -> Topic:
     noun = choose(subject["noun"], random)
     entries = [STOCK[name] for name in choose(subject["keys"], random).split()]
     for kind, counts in _COLUMN_COUNTS.items():
+        # Of two columns of people, neither would be the one that "who" means.
         if kind != "party" or not any("W" in entry["roles"] for entry in entries):
-            count = random.choice(counts)
+            count = random.choice(counts) - sum(entry.get("kind") == kind for entry in entries)
             entries += [weighted(_of_kind(kind), random) for _ in range(count)]
+    kinds = [None, *_COLUMN_COUNTS]
+    entries.sort(key=lambda entry: kinds.index(entry.get("kind")))
 
     columns: list[_Column] = []
     for entry in {id(entry): entry for entry in entries}.values():
