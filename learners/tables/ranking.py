@@ -29,6 +29,7 @@ _PAPER_PRESET = {
     "beam_width": 5,
     "training_width": 5,
     "folds": 5,
+    "strays": 0.0,
     "epochs": 10,
     "min_steps": 0,
     "batch_size": 16,
@@ -61,12 +62,19 @@ class RankerSettings(DescentSettings):
     """Programs of each training beam. A judge that meets more wrong ones learns more."""
     folds: int = Field(default=0, ge=0)
     """Policies that each decode the fold that they never saw; with 0, the policy's own beams."""
+    strays: float = Field(default=0.3, ge=0, le=10)
+    """For each training question, tries at making one that its table does not answer."""
     epochs: int = Field(default=6, ge=1)
     min_steps: int = Field(default=100, ge=0)
     batch_size: int = Field(default=32, ge=1)
     without: tuple[PaperFeature, ...] = ()
     """Features to hide from the paper's network."""
     encoder: JudgeSettings = JudgeSettings()
+
+    @property
+    def abstains(self) -> bool:
+        """Whether it learns that a whole beam can be wrong."""
+        return self.loss == "listwise"
 
     @model_validator(mode="before")
     @classmethod
@@ -83,7 +91,12 @@ def pairwise_loss(scores: Tensor, right: Tensor, present: Tensor) -> Tensor:
 
 
 def listwise_loss(scores: Tensor, right: Tensor, present: Tensor) -> Tensor:
-    """Minus the log of the softmax's mass on the right programs, of which each beam needs one."""
+    """Minus the log of the softmax's mass on the right programs.
+
+    Beside them stands "none of these", with a score of 0, which is right where no program is.
+    """
+    scores, present = F.pad(scores, (0, 1)), F.pad(present, (0, 1), value=True)
+    right = torch.cat([right, ~right.any(-1, keepdim=True)], -1)
     everything = scores.masked_fill(~present, -torch.inf).logsumexp(-1)
     return (everything - scores.masked_fill(~right, -torch.inf).logsumexp(-1)).mean()
 

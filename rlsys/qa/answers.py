@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 from rlsys.envs.arrays import Floats
@@ -14,7 +15,7 @@ from rlsys.envs.tables.program import Program
 from rlsys.envs.tables.scoring import answer_key
 from rlsys.learners.tables.calibration import Calibration
 from rlsys.learners.tables.ranking import RankerKind
-from rlsys.qa.ensembles import centred_sum, mean_probabilities
+from rlsys.qa.ensembles import centred_sum, chance_of_any, mean_probabilities
 
 Actions = tuple[int, ...]
 
@@ -106,8 +107,13 @@ def choose(
     token_scores: Sequence[Floats | None],
     ranker: RankerKind,
     calibration: Calibration,
+    abstains: bool = False,
 ) -> Answer:
-    """Merge one beam from each policy, each with the ranker's [program, step] scores, if any."""
+    """Merge one beam from each policy, each with the ranker's [program, step] scores, if any.
+
+    Args:
+        abstains: The ranker's scores stand against one of 0 for "none of these".
+    """
     candidates: dict[Actions, Candidate] = {}
     scored: list[dict[Actions, float]] = []
     for beam, scores in zip(beams, token_scores, strict=True):
@@ -134,4 +140,5 @@ def choose(
             order = sorted(candidates, key=centred_sum(scored).__getitem__, reverse=True)
         case "none":
             order = sorted(candidates, key=chances.__getitem__, reverse=True)
-    return Answer(problem, [candidates[a] for a in order], calibration(pooled[keys[order[0]]]))
+    chance = pooled[keys[order[0]]] * (fmean(map(chance_of_any, scored)) if abstains else 1)
+    return Answer(problem, [candidates[actions] for actions in order], calibration(chance))

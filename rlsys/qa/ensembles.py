@@ -20,6 +20,13 @@ def mean_probabilities(beams: Sequence[Mapping[Key, float]]) -> dict[Key, float]
     return merged
 
 
+def chance_of_any(beam: Mapping[Key, float]) -> float:
+    """The beam's share of a softmax over its scores and a further score of 0."""
+    highest = max(0.0, *beam.values())
+    total = sum(math.exp(score - highest) for score in beam.values())
+    return total / (total + math.exp(-highest))
+
+
 def centred_sum(beams: Sequence[Mapping[Key, float]]) -> dict[Key, float]:
     """Equations 3 to 5 of the NPP paper: the sum of each score less its beam's mean.
 

@@ -10,9 +10,10 @@ from typing import Any
 from rlsys.actors.tables.candidates import decode
 from rlsys.console import log
 from rlsys.envs.arrays import Floats
-from rlsys.envs.errors import DataError
+from rlsys.envs.errors import DataError, TableError
 from rlsys.envs.tables.beams import Candidates
 from rlsys.envs.tables.datasets import Question, pose_by_table
+from rlsys.envs.tables.doubts import date_doubt
 from rlsys.envs.tables.grammar import STAGES
 from rlsys.envs.tables.operators import OPERATORS
 from rlsys.envs.tables.problem import Problem, ProblemMaker
@@ -55,18 +56,20 @@ class Model:
             raise DataError("ask_many takes a list of questions; for one question, use ask")
         table, texts = read_table(table), list(questions)
         answers = self.solve([_pose(table, text) for text in texts])
+        for answer in answers:
+            if doubt := _doubt(answer):
+                raise TableError(doubt)
         return [replace(own, question=text) for own, text in zip(answers, texts, strict=True)]
 
     def predict(self, questions: Sequence[Question]) -> Iterator[tuple[int, Answer]]:
         """The index and answer of each question that can be read; the others are logged."""
         faults: list[str] = []
-        waiting: dict[int, Problem] = {}
-        for problems in pose_by_table(questions, faults):
-            waiting |= problems
-            if len(waiting) >= _CHUNK:
-                yield from zip(waiting, self.solve(list(waiting.values())), strict=True)
-                waiting = {}
-        yield from zip(waiting, self.solve(list(waiting.values())), strict=True)
+        for problems in _in_chunks(pose_by_table(questions, faults)):
+            for index, answer in zip(problems, self.solve(list(problems.values())), strict=True):
+                if doubt := _doubt(answer):
+                    faults.append(f"question {questions[index].id}: {doubt}")
+                else:
+                    yield index, answer
         for fault in faults:
             log.warning(fault)
 
@@ -91,6 +94,7 @@ class Model:
                 [own[i] for own in scores],
                 kind,
                 self.calibration,
+                bool(self.ranker and self.ranker.settings.abstains),
             )
             for i, problem in enumerate(problems)
         ]
@@ -150,6 +154,20 @@ class Model:
                 raise ValueError("a model needs a policy")
             slopes = {name: float(value) for name, value in description["calibration"].items()}
             return cls(policies, ranker, Calibration(**slopes))
+
+
+def _in_chunks(by_table: Iterable[dict[int, Problem]]) -> Iterator[dict[int, Problem]]:
+    waiting: dict[int, Problem] = {}
+    for problems in by_table:
+        waiting |= problems
+        if len(waiting) >= _CHUNK:
+            yield waiting
+            waiting = {}
+    yield waiting
+
+
+def _doubt(answer: Answer) -> str | None:
+    return date_doubt(answer.problem, answer.beam[0].actions)
 
 
 def _pose(table: Table, question: str) -> Problem:

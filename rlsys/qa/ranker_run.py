@@ -14,10 +14,12 @@ from rlsys.envs.arrays import Ints
 from rlsys.envs.errors import DataError
 from rlsys.envs.tables.problem import batches_by_size
 from rlsys.learners.tables.encoder import build_vocabulary
+from rlsys.learners.tables.policy import Policy
 from rlsys.learners.tables.ranker_update import Lesson, RankerLearner, Shard
 from rlsys.learners.tables.ranking import Ranker, RankerSettings
 from rlsys.learners.tensors import Tensors, copied, prefixed, section
 from rlsys.qa.fine_tuning import with_words
+from rlsys.qa.strays import stray_lessons
 from rlsys.system.crew import Crew, OnStep
 from rlsys.system.hiring import hire
 from rlsys.system.run import Limits, Run
@@ -112,6 +114,7 @@ class Trainer:
 def train_ranker(
     folder: Path,
     lessons: Sequence[Lesson],
+    policy: Policy,
     settings: RankerSettings,
     seed: int,
     resources: Resources,
@@ -121,11 +124,15 @@ def train_ranker(
     """The ranker, on the CPU; or None if the limits came first."""
     vocabulary = build_vocabulary((own.problem for own in lessons), settings.encoder.min_tables)
     # Only a beam with both right and wrong programs has an order to teach.
-    lessons = [lesson for lesson in lessons if len(set(lesson.right)) == 2]
-    if not lessons:
+    if not (ordered := [lesson for lesson in lessons if len(set(lesson.right)) == 2]):
         raise NothingToRankError(
             "no beam holds both a right and a wrong program, so a ranker has nothing to learn"
         )
+    if not settings.abstains:
+        lessons = ordered
+    else:
+        strays = stray_lessons(lessons, policy, settings.strays, settings.beam_width, seed)
+        lessons = [*lessons, *strays]
     recipe = Ranking(settings, vocabulary, seed, start.state_dict() if start else None)
     with hire(recipe, None, resources.model_copy(update={"actors": 0})) as crew:
         trainer = recipe.trainer(crew, lessons)

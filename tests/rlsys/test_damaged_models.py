@@ -109,10 +109,7 @@ def models(run, grammar, tmp_path_factory):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("damage", [change_a_value, change_a_tensor, change_the_bytes])
 @pytest.mark.parametrize("use", [parse, ask, solve])
-def test_a_damaged_model_works_or_is_refused(models, tmp_path, request, use, damage):
-    if (use, damage) == (ask, change_a_value):
-        reason = "Model.load checks neither its calibration nor that it has a policy"
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=(TypeError, IndexError)))
+def test_a_damaged_model_works_or_is_refused(models, tmp_path, use, damage):
     use(models / use.__name__)
     for seed in range(ROUNDS):
         shutil.copytree(models / use.__name__, tmp_path, dirs_exist_ok=True)
