@@ -9,7 +9,19 @@ from rlsys.envs.arrays import Ints
 from rlsys.envs.jit import leaf
 from rlsys.envs.tables.grammar import STAGES
 from rlsys.envs.tables.operators import OPERATORS
-from rlsys.envs.tables.space import COLUMN, LITERAL, NONE, OPERATOR, OUTPUT, ROLES, Space, stage_of
+from rlsys.envs.tables.space import (
+    COLUMN,
+    LITERAL,
+    MARKED_WORDS,
+    NONE,
+    OPERATOR,
+    OUTPUT,
+    ROLES,
+    SPAN_END,
+    SPAN_START,
+    Space,
+    stage_of,
+)
 
 _SIZES = 7
 _AFTER_OPERATOR = 0
@@ -19,9 +31,10 @@ _STAGE = _BEFORE_OPERATOR + len(OPERATORS)
 _ROWS_IN = _STAGE + len(STAGES)
 _ROWS_OUT = _ROWS_IN + _SIZES
 _COLUMN_REUSE = _ROWS_OUT + _SIZES
-_ALWAYS = _COLUMN_REUSE + 8
+_WORDS_LEFT = _COLUMN_REUSE + 8
+_ALWAYS = _WORDS_LEFT + 4
 CONTEXT_COUNT = _ALWAYS + 1
-LOOKUPS = 7
+LOOKUPS = 8
 
 
 @leaf
@@ -34,11 +47,21 @@ def _size_class(size: int, height: int) -> int:
 
 
 @leaf
+def _without_span(words: int, actions: Ints, action: int) -> int:
+    for word in range(actions[action, SPAN_START], min(actions[action, SPAN_END], MARKED_WORDS)):
+        words &= ~(1 << word)
+    return words
+
+
+@leaf
 def write_lookups(space: Space, prefix: Ints, row_set: int, offered: Ints, lookups: Ints) -> None:
     """Fill [offered action, LOOKUPS] with flat indices into the table of scores."""
     actions, height = space.world.actions, space.world.values.shape[1]
     stage, rows_in = stage_of(actions, prefix), _size_class(space.sizes[row_set], height)
     results = space.results[space.entries[row_set]]
+    unused = space.world.linked_words
+    for earlier in prefix:
+        unused = _without_span(unused, actions, earlier)
     for index in range(len(offered)):
         action = offered[index]
         operator, column = actions[action, OPERATOR], actions[action, COLUMN]
@@ -49,12 +72,18 @@ def write_lookups(space: Space, prefix: Ints, row_set: int, offered: Ints, looku
                 reuse |= 1 if actions[prefix[step], LITERAL] != NONE else 2
                 reuse |= 4 if step == len(prefix) - 1 else 0
 
+        left, runs = _without_span(unused, actions, action), 0
+        left &= ~(left << 1)
+        while left and runs < 3:
+            left, runs = left & (left - 1), runs + 1
+
         own, out = action * CONTEXT_COUNT, lookups[index]
         out[0] = own + _ALWAYS
         out[1] = own + _STAGE + stage
         out[2] = own + _ROWS_IN + rows_in
         out[3] = own + _ROWS_OUT + _size_class(size, height)
         out[4] = own + _COLUMN_REUSE + reuse
+        out[7] = own + _WORDS_LEFT + runs
         if len(prefix):
             out[5] = own + _AFTER_OPERATOR + actions[prefix[-1], OPERATOR]
             # The action before has a say too: the words around "after France" ask for `next`.

@@ -15,7 +15,7 @@ from rlsys.envs.tables.linking import IN_CELL, RELATION_COUNT
 from rlsys.envs.tables.problem import Problem
 
 STEP_FEATURES = 14
-_ANSWER_FEATURES = 17
+_ANSWER_FEATURES = 18
 RESULT_FEATURES = _ANSWER_FEATURES + 2 * 4 * (RELATION_COUNT + 3)
 
 
@@ -54,15 +54,25 @@ def gather_evidence(
         attention[index, :count, :, :length] = beam.attention
         support[index, :count, :length] = beam.support
         asked, height = set(map(words.key, problem.words)), problem.table.row_count
-        answers[index, :count] = [_describe(answer, asked, height) for answer in beam.answers]
+        sizes = np.c_[np.full(count, height), beam.row_counts]
+        read = sizes[np.arange(count), (beam.programs >= 0).sum(axis=1) - 1].tolist()
+        answers[index, :count] = [
+            _describe(answer, asked, height, rows)
+            for answer, rows in zip(beam.answers, read, strict=True)
+        ]
         content[index, :length] = [word not in words.STOP_WORDS for word in problem.words]
 
     taken = tokens >= 0
     in_literal, in_header, hinted = (link[tokens] & taken[..., None] for link in _word_links(batch))
     explained = (in_literal | in_header | hinted).any(axis=2)
     question_match = (in_literal | in_header).any(axis=3)
-    sizes = _sizes(row_counts, np.array([problem.table.row_count for problem in problems]))
-    steps = [*sizes, question_match, hinted.any(axis=3), *_column_reuse(batch, tokens)]
+    heights = np.array([problem.table.row_count for problem in problems])
+    steps = [
+        *_sizes(row_counts, heights),
+        question_match,
+        hinted.any(axis=3),
+        *_column_reuse(batch, tokens),
+    ]
     return batch, Evidence(
         tokens=tokens,
         log_probs=log_probs,
@@ -119,7 +129,9 @@ def _column_reuse(batch: QuestionBatch, tokens: Ints) -> list[Flags]:
     return [kind.any(axis=3) for kind in kinds]
 
 
-def _describe(answer: tuple[str, ...], asked: set[str], height: int) -> tuple[float, ...]:
+def _describe(
+    answer: tuple[str, ...], asked: set[str], height: int, rows_read: int
+) -> tuple[float, ...]:
     keys, number, kind = _read_item(answer[0])
     echoed = len(keys & asked) / max(len(keys), 1)
     count = len(answer)
@@ -131,6 +143,7 @@ def _describe(answer: tuple[str, ...], asked: set[str], height: int) -> tuple[fl
         echoed,
         echoed == 1,
         number == height,
+        number == rows_read,
     )
 
 

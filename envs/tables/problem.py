@@ -14,7 +14,7 @@ from rlsys.envs.tables.linking import IN_CELL, Linker, Links
 from rlsys.envs.tables.literals import Kind, Literal
 from rlsys.envs.tables.operators import OPERATORS
 from rlsys.envs.tables.program import Program, Step, make_world
-from rlsys.envs.tables.space import FIELD, LITERAL, NONE, OPERATOR, OTHER, World
+from rlsys.envs.tables.space import FIELD, LITERAL, MARKED_WORDS, NONE, OPERATOR, OTHER, World
 from rlsys.envs.tables.table import Table
 from rlsys.envs.tables.verdicts import Verdicts, find_verdicts
 from rlsys.envs.tables.views import TEXTS
@@ -112,7 +112,10 @@ class ProblemMaker:
             mention_features=features.mention_features(self.table, question_words, links),
             actions=actions[:, [OPERATOR, FIELD, OTHER, LITERAL]],
         )
-        world = make_world(self.table, actions, literals)
+        linked = links.relations[:, :MARKED_WORDS, IN_CELL:].any(axis=(0, 2)).nonzero()[0].tolist()
+        world = make_world(self.table, actions, literals)._replace(
+            linked_words=sum(1 << word for word in linked)
+        )
         return Problem(self.table, question_words, literals, verdicts.words, world, seen)
 
     def _actions(self, index: int, operator: Operator, links: Links) -> Iterator[_Action]:

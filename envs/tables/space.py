@@ -21,6 +21,7 @@ from rlsys.envs.tables.rowsets import RowSet
 OPERATOR, FIELD, COLUMN, OTHER, LITERAL, SPAN_START, SPAN_END = range(7)
 NONE = -1
 ALL_ROWS = 0
+MARKED_WORDS = 62
 
 ROLES = np.array([operator.role for operator in OPERATORS], np.int32)
 GIVES = np.array([operator.gives for operator in OPERATORS], np.int32)
@@ -38,6 +39,7 @@ class World(NamedTuple):
     matches: RowSet  # [literal, word], with a last row for NONE
     bounds: Floats  # [literal, 3], likewise
     series: tuple[int, int]  # The first field of the table's series, and the one after its last.
+    linked_words: int = 0  # A bit for each word of the question that is in a cell or a quantity.
 
 
 class Target(NamedTuple):
@@ -202,7 +204,8 @@ def run_role(space: Space, row_set: int, role: int) -> int:
                 space.results[entry, action] = after
         elif GIVES[operator] != ROWS:
             error = abs(value - space.target.values[GIVES[operator]])
-            space.results[entry, action] = 1
+            # A count of texts that only repeats that of the rows says nothing about its column.
+            space.results[entry, action] = 2 if value == len(rows) else 0 if value == 0 else 1
             space.rewarded[entry, action] = error < space.target.tolerance
         else:
             cells = scratch[2][: rowsets.unpack(out, scratch[2])]

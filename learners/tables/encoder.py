@@ -65,7 +65,7 @@ class Encoder(nn.Module):
         self.embedding = nn.Embedding(len(vocabulary) + 1, width // 2, padding_idx=PADDING)
         nn.init.normal_(self.embedding.weight[1:], std=0.3)
         self.dropout = Dropout(settings.dropout)
-        self.column_input = nn.Linear(width + COLUMN_FEATURES + 2 * RELATION_COUNT, width)
+        self.column_input = nn.Linear(width + COLUMN_FEATURES + 3 * RELATION_COUNT, width)
         self.column_summary = nn.Linear(width, width // 4)
         self.flag_input = nn.Linear(RELATION_COUNT + WORD_SHAPES + len(OPERATORS), width // 2)
         self.reader = BiLSTM(width, width // 2)
@@ -120,6 +120,8 @@ class Encoder(nn.Module):
             batch.column_features,
             links.clamp(max=1),
             links / counts[:, :, 0],
+            # A word that names one column says more than one that all the headers have.
+            (relations / relations.sum(1, keepdim=True).clamp(min=1)).amax(2),
         ]
         columns = self.column_input(torch.cat(described, -1))
 
