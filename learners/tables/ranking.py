@@ -104,23 +104,35 @@ def listwise_loss(scores: Tensor, right: Tensor, present: Tensor) -> Tensor:
 class Ranker(nn.Module):
     """Networks that were trained apart, and whose mean score is added to the policy's."""
 
-    def __init__(self, settings: RankerSettings, vocabulary: Ints, seed: int = 0) -> None:
+    def __init__(
+        self, settings: RankerSettings, vocabulary: Ints | list[Ints], seed: int = 0
+    ) -> None:
+        """The members share a vocabulary, or have one each."""
         super().__init__()
         self.settings = settings
+        each = vocabulary if isinstance(vocabulary, list) else [vocabulary] * settings.members
         with seeded(seed):
             self.members = nn.ModuleList(
                 PaperRanker(settings.without)
                 if settings.kind == "paper"
-                else Judge(settings.encoder, vocabulary)
-                for _ in range(settings.members)
+                else Judge(settings.encoder, own)
+                for own in each
             )
         self.eval()
 
     @classmethod
     def from_weights(cls, settings: RankerSettings, weights: Tensors) -> "Ranker":
-        ranker = cls(settings, weights.get("members.0.encoder.vocabulary", torch.zeros(0)).numpy())
+        names = (f"members.{index}.encoder.vocabulary" for index in range(settings.members))
+        ranker = cls(settings, [weights.get(name, torch.zeros(0)).numpy() for name in names])
         ranker.load_state_dict(weights)
         return ranker
+
+    @classmethod
+    def joined(cls, rankers: Sequence["Ranker"]) -> "Ranker":
+        """One with the members of all these, which were trained with the same settings."""
+        members = nn.ModuleList(member for ranker in rankers for member in ranker.members)
+        settings = rankers[0].settings.model_copy(update={"members": len(members)})
+        return cls.from_weights(settings, members.state_dict(prefix="members."))
 
     def forward(self, questions: Any, evidence: Any) -> Tensor:
         scores = torch.stack([member(questions, evidence) for member in self.members]).mean(0)

@@ -28,7 +28,7 @@ from rlsys.qa.answers import Answer, choose
 from rlsys.qa.arithmetic import small_network_mode
 from rlsys.storage import StorageError, read_model, write_model
 
-POLICY_BEAM_WIDTH = 5
+POLICY_BEAM_WIDTH = 10
 
 _CHUNK = 512
 _LANGUAGE = {"operators": [operator.name for operator in OPERATORS], "stages": list(STAGES)}

@@ -22,7 +22,7 @@ class Arm(Settings):
     held_out: float = Field(default=0.1, gt=0, lt=1)
     """Share of the stacked beams kept from the ranker, to grade it and fit its confidence."""
     ensembles: tuple[Annotated[int, Field(ge=1)], ...] = ()
-    """Sizes of the ensembles to grade, each of the first policies under the first seed's ranker."""
+    """Sizes of the ensembles to grade, each of the first policies and their seeds' rankers."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -4,8 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from rlsys.learners.tables.ranking import Ranker
+from rlsys.qa.evaluation import answer_all
 from rlsys.qa.model import Model
 from rlsys.qa.results import Row
+from rlsys.qa.stacking import calibrated
 from rlsys.qa.sweep_plan import RankerTrial
 from rlsys.qa.sweep_trials import Workshop
 from rlsys.system.tuning import result_of
@@ -47,5 +50,13 @@ def _ensemble(workshop: Workshop, arm: str, size: int, ranker: str | None) -> Mo
     policies = tuple(workshop.policy(member).policies[0] for member in members)
     if ranker is None:
         return Model(policies)
-    ranked = Model.load(workshop.out / str(RankerTrial(arm, members[0].seed, ranker)))
-    return replace(ranked, policies=policies)
+    seeds = dict.fromkeys(member.seed for member in members)
+    ranked = [Model.load(workshop.out / str(RankerTrial(arm, seed, ranker))) for seed in seeds]
+    first = ranked[0]
+    # The paper has one ranker for an ensemble. Our judges differ enough to be worth joining.
+    if len(ranked) == 1 or workshop.plan.arms[arm].rankers[ranker].kind == "paper":
+        return replace(first, policies=policies)
+    model = Model(policies, Ranker.joined([own.ranker for own in ranked if own.ranker]))
+    if workshop.plan.arms[arm].folds:
+        return replace(model, calibration=first.calibration)
+    return calibrated(model, answer_all(model, workshop.corpus, workshop.corpus.subset("dev")))

@@ -125,7 +125,15 @@ class Workshop:
             arm.train.model_copy(update={"seed": trial.seed}),
             settings.training_width,
         )
-        ranker = train_ranker(self.out / str(trial), lessons, settings, trial.seed, here, Limits())
+        ranker = train_ranker(
+            self.out / str(trial),
+            lessons,
+            self.policy(members[0]).policies[0],
+            settings,
+            trial.seed,
+            here,
+            Limits(),
+        )
 
         models = [Model(self.policy(member).policies, ranker) for member in members]
         unseen = [held_out & self.split(member)[1] for member in members]

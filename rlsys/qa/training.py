@@ -131,7 +131,14 @@ def _fit_ranker(
     limits = Limits(deadline=limits.deadline)
     try:
         ranker = train_ranker(
-            out / "ranker", lessons, settings.ranker, settings.seed, resources, limits, first
+            out / "ranker",
+            lessons,
+            model.policies[0],
+            settings.ranker,
+            settings.seed,
+            resources,
+            limits,
+            first,
         )
     except NothingToRankError as fault:
         log.info(str(fault))

@@ -39,9 +39,24 @@ def test_the_pairwise_loss_is_equation_2():
 
 def test_the_listwise_loss_rewards_the_mass_on_all_right_programs():
     right, e = torch.tensor([[True, False, True], [True, False, False]]), math.e
-    first, second = (e**2 + e) / (e**2 + 1 + e), e / (e + e**3)
+    # The last 1 of each denominator is "none of these".
+    first, second = (e**2 + e) / (e**2 + 1 + e + 1), e / (e + e**3 + 1)
     loss = listwise_loss(SCORES, right, PRESENT)
     assert loss.item() == pytest.approx(-math.log(first * second) / 2)
+
+
+def test_the_listwise_loss_rewards_rejecting_a_beam_that_is_all_wrong():
+    loss = listwise_loss(SCORES[1:], torch.zeros(1, 3, dtype=torch.bool), PRESENT[1:])
+    assert loss.item() == pytest.approx(math.log(math.e + math.e**3 + 1))
+
+
+def test_joined_rankers_give_the_mean_of_their_scores():
+    beams = decode(POLICY, PROBLEMS, 5)
+    parts = [Ranker(RankerSettings(), VOCABULARY[: 5 + seed], seed) for seed in range(2)]
+    first, second, joined = (
+        ranker.score_tokens(PROBLEMS, beams)[1] for ranker in (*parts, Ranker.joined(parts))
+    )
+    np.testing.assert_allclose(joined, (first + second) / 2, atol=1e-5)
 
 
 def test_the_papers_token_features():

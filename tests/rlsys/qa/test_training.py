@@ -186,8 +186,14 @@ def test_a_ranker_resumes_after_its_last_whole_member(tmp_path):
     corpus = Corpus.read(EXAMPLE_SET, ["train"])
     recipe = Mapo.of(corpus.examples, QUICK)
     beams = recipe.actor(corpus.examples, recipe.network()).decode(range(60), 16)
-    settings = changed(QUICK.ranker, members=2, epochs=3, min_steps=0, batch_size=64)
-    arguments = (lessons_of(corpus, dict(enumerate(beams)), 16), settings, 0, LOCAL)
+    settings = changed(QUICK.ranker, members=2, epochs=3, min_steps=0, batch_size=128)
+    arguments = (
+        lessons_of(corpus, dict(enumerate(beams)), 16),
+        recipe.network(),
+        settings,
+        0,
+        LOCAL,
+    )
     whole = train_ranker(tmp_path / "whole", *arguments, Limits())
     assert train_ranker(tmp_path / "parts", *arguments, Limits(steps=4)) is None
     assert read_tensors(tmp_path / "parts" / FILES[0])[0]["steps"] == 3
