@@ -34,6 +34,7 @@ from rlsys.envs.tables.space import (
     World,
 )
 
+MOST_WORK = 500_000  # Actions times rows, up to which a search runs every action.
 _LOG_OF_LATEST = 700.0
 
 
@@ -129,15 +130,19 @@ def search(tree: Tree, space: Space, scope: Scope, count: int, width: int, sampl
 
 
 def beam_search(world: World, scores: Floats, width: int) -> Beam:
-    """The `width` best programs under the policy's [action, context] scores."""
-    return Beam(*_beam_search(world, NO_TARGET, scores.ravel(), width))
+    """The `width` best programs under the policy's [action, context] scores.
+
+    On a large table, only the actions that the policy gives a chance are run, each on all rows.
+    """
+    frugal = len(world.actions) * world.values.shape[1] > MOST_WORK
+    return Beam(*_beam_search(world, NO_TARGET, scores.ravel(), width, frugal))
 
 
 @kernel
 def _beam_search(
-    world: World, no_target: Target, scores: Floats, width: int
+    world: World, no_target: Target, scores: Floats, width: int, frugal: bool
 ) -> tuple[Ints, Floats]:
-    tree, space = plant(world, no_target, scores, decisions_needed(width))
+    tree, space = plant(world, no_target, scores, decisions_needed(width), frugal)
     edges = search(tree, space, everything_but(no_keys()), width, width, False)
     programs = np.empty((len(edges), MAX_LENGTH), np.int32)
     log_probs = np.zeros((len(edges), MAX_LENGTH), np.float64)

@@ -7,11 +7,31 @@ import numpy as np
 
 from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.jit import leaf, subroutine
-from rlsys.envs.tables.contexts import LOOKUPS, write_lookups
+from rlsys.envs.tables.contexts import LOOKUPS, highest_logit, logit_of, write_lookups
 from rlsys.envs.tables.grammar import MAX_LENGTH
-from rlsys.envs.tables.space import ALL_ROWS, NONE, Space, Target, World, offer, open_space
+from rlsys.envs.tables.rowsets import unpack
+from rlsys.envs.tables.space import (
+    ALL_ROWS,
+    NONE,
+    NOT_RUN,
+    OPERATOR,
+    OUTPUT,
+    ROLES,
+    Space,
+    Target,
+    World,
+    offer,
+    open_space,
+    propose,
+    run_action,
+)
 
 ROOT = 0
+# A frugal tree runs, in each decision, the actions whose programs could be more probable than
+# this, and in any case the few best. Of those it runs a number that grows with the probability.
+_LEAST_LOG_PROB = -9.0
+_FEWEST_RUN = 4
+_MOST_RUN = 256
 # The columns of `Tree.decisions` and of `Tree.edges`.
 DEPTH, ROW_SET, FIRST_EDGE, END_EDGE, VIA = range(5)
 ACTION, PARENT, CHILD = range(3)
@@ -29,6 +49,7 @@ class Tree(NamedTuple):
     lookups: Ints  # [edge, lookup]
     counts: Ints  # Decisions and edges in use.
     offered: Ints
+    frugal: bool  # Whether improbable actions are left out, and never run.
 
 
 @leaf
@@ -38,10 +59,15 @@ def extend_key(key: int, action: int) -> int:
 
 
 @subroutine
-def plant(world: World, target: Target, scores: Floats, max_decisions: int) -> tuple[Tree, Space]:
+def plant(
+    world: World, target: Target, scores: Floats, max_decisions: int, frugal: bool
+) -> tuple[Tree, Space]:
     """A tree with its root expanded, and the space under it."""
     max_edges = max_decisions * len(world.actions)
-    space = open_space(world, target, max_decisions, 1 + max_edges)
+    max_sets = 1 + (
+        min(max_edges, max_decisions * (_FEWEST_RUN + _MOST_RUN)) if frugal else max_edges
+    )
+    space = open_space(world, target, max_decisions, max_sets)
     tree = Tree(
         scores,
         np.empty((max_decisions, 5), np.int64),
@@ -52,9 +78,51 @@ def plant(world: World, target: Target, scores: Floats, max_decisions: int) -> t
         np.empty((max_edges, LOOKUPS), np.int32),
         np.full(2, 0, np.int32),
         np.empty(len(world.actions), np.int32),
+        frugal,
     )
     expand(tree, space, NONE)
     return tree, space
+
+
+@leaf
+def _offer_probable(tree: Tree, space: Space, prefix: Ints, row_set: int, log_prob: float) -> int:
+    """`offer`, but it runs actions from the most promising down, until the rest cannot matter."""
+    actions, offered = space.world.actions, tree.offered
+    count = propose(space, prefix, row_set, offered)
+    # The edges to come lend their room.
+    lookups, hopes = tree.lookups[tree.counts[1] :], tree.log_probs[tree.counts[1] :]
+    write_lookups(space, prefix, row_set, offered[:count], lookups)
+    for index in range(count):
+        hopes[index] = highest_logit(tree.scores, lookups[index])
+
+    rows = space.scratch[0][: unpack(space.sets[row_set], space.scratch[0])]
+    results = space.results[space.entries[row_set]]
+    most = _FEWEST_RUN + int(_MOST_RUN * min(math.exp(log_prob / 2), 1.0))
+    kept, best, can_end = 0, -math.inf, False
+    while kept < count:
+        pick = NONE
+        for index in range(kept, count):
+            wanted = kept < _FEWEST_RUN or (
+                kept < most and log_prob + hopes[index] - best > _LEAST_LOG_PROB
+            )
+            wanted |= not can_end and ROLES[actions[offered[index], OPERATOR]] == OUTPUT
+            if wanted and (pick == NONE or hopes[index] > hopes[pick]):
+                pick = index
+        if pick == NONE:
+            break
+        action = offered[pick]
+        if results[action] == NOT_RUN:
+            run_action(space, row_set, rows, action)
+        if results[action] == NONE:
+            count -= 1
+            offered[pick], hopes[pick] = offered[count], hopes[count]
+            continue
+        offered[pick], hopes[pick], offered[kept] = offered[kept], hopes[kept], action
+        write_lookups(space, prefix, row_set, offered[kept : kept + 1], lookups)
+        best = max(best, logit_of(tree.scores, lookups[0]))
+        can_end |= ROLES[actions[action, OPERATOR]] == OUTPUT
+        kept += 1
+    return kept
 
 
 @leaf
@@ -76,16 +144,17 @@ def expand(tree: Tree, space: Space, via: int) -> int:
         tree.edges[via, CHILD] = decision
 
     prefix = tree.prefixes[decision][:depth]
-    end = first + offer(space, prefix, row_set, tree.offered)
+    if tree.frugal:
+        end = first + _offer_probable(tree, space, prefix, row_set, log_prob)
+    else:
+        end = first + offer(space, prefix, row_set, tree.offered)
     write_lookups(space, prefix, row_set, tree.offered[: end - first], tree.lookups[first:end])
     highest, total = -math.inf, 0.0
     for edge in range(first, end):
         action = tree.offered[edge - first]
         tree.edges[edge, ACTION], tree.edges[edge, PARENT] = action, decision
         tree.edges[edge, CHILD], tree.keys[edge] = NONE, extend_key(key, action)
-        tree.log_probs[edge] = 0.0
-        for lookup in range(LOOKUPS):
-            tree.log_probs[edge] += tree.scores[tree.lookups[edge, lookup]]
+        tree.log_probs[edge] = logit_of(tree.scores, tree.lookups[edge])
         highest = max(highest, tree.log_probs[edge])
     for edge in range(first, end):
         total += math.exp(tree.log_probs[edge] - highest)

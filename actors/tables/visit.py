@@ -84,7 +84,7 @@ def visit(
     replay_width, sample_width = 2 * budget.replayed, budget.replayed + 1
     capacity = 2 * decisions_needed(explore_width) + decisions_needed(replay_width)
     tree, space = plant(
-        world, target, scores, capacity + budget.sampled * decisions_needed(sample_width)
+        world, target, scores, capacity + budget.sampled * decisions_needed(sample_width), False
     )
 
     memory, untried = no_keys(), Scope(no_keys(), False, record.frontier)

@@ -2,20 +2,46 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from enum import Enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rlsys.envs.tables.words import MONTHS, NUMERAL
 
 MAGNITUDES = {"thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
 
+_MERIDIEM = r" ?([ap])\.?m\b"
+_CURRENCY_CODE = "(?:chf|kr|usd|eur|gbp|sek|nok|dkk|zl|rs)"
+_CURRENCY = rf"(?:[$€£¥₹₩₽₺]|(?:r|us|a|c|hk)\$|{_CURRENCY_CODE}\.?)"
 _NUMBER = re.compile(
-    rf"((?<![\w)%])-[$€£¥]?|(?<=[$€£¥])-)?({NUMERAL})(e[-+]\d\d?\b)?(?: ?({'|'.join(MAGNITUDES)}))?"
+    rf"((?<![\w)%])-(?:{_CURRENCY} ?)?|(?<=[$€£¥₹₩₽₺])-)?({NUMERAL})"
+    rf"(?:(?<=:\d\d){_MERIDIEM}|(e[-+]\d{{1,3}}\b))?(?: ?({'|'.join(MAGNITUDES)}))?"
 )
+_BARE_EXPONENT = re.compile(r"-?\d+(?:\.\d+)?e\d{1,3}")
+_LEADING_CURRENCY = re.compile(rf"{_CURRENCY} ?(?=[-(])")
+TIME = re.compile(rf"(?<![\d:+])(\d\d?(?::\d\d){{1,2}}(?:\.\d+)?)(?:{_MERIDIEM})?")
+# Each starts with a fixed character, which a search skips to quickly.
+_WORDED = [
+    re.compile(pattern)
+    for pattern in (
+        "illion",
+        "thousand",
+        "#div/",
+        rf":\d\d{_MERIDIEM}",
+        r"\$(?<=[a-z]\$)",
+        rf"\n[-(]?{_CURRENCY_CODE}\.? ?[-(\d]",
+        rf"-{_CURRENCY_CODE}\.? ?\d",
+        rf"\)(?: ?{_CURRENCY_CODE}|(?<=[a-z.]\))\n)",
+        rf"- ?{_CURRENCY_CODE}\.?\n",
+    )
+]
 _SPACED_THOUSANDS = re.compile(r"(?<![\d.,:])(?<!\d[ '])\d{1,3}(?:[ ']\d{3})+(?![\d:])")
 # (12.50) and 12.50-, as accounts write them; but 1999- is a span that has not ended.
-_DEBIT = re.compile(r"[$€£¥]? ?(?:\(([$€£¥]?[\d.,]+%?)\)|(?!(?:1\d|20)\d\d-)([\d.,]+)-)")
+_DEBIT = re.compile(
+    rf"{_CURRENCY}? ?(?:\({_CURRENCY}? ?(\d[\d.,' ]*|\.\d+)(?:%|{_CURRENCY})?\)"
+    rf"|(?!(?:1\d|20)\d\d-)([\d.,]+)-)(?: ?{_CURRENCY})?"
+)
+_LAKHS = re.compile(r"(?<![\d,.])\d\d?(?:,\d\d)+,\d{3}(?![\d,])")
 # 1,5 and 1,2345; 0,125 and 1.000,125; 1.000.000. But 1,234 and 1.234 prove nothing.
 _DECIMAL_COMMA = re.compile(
     r"\D{0,4}(?:\d+(?:[. ]\d{3})*,(?:\d\d?|\d{4,})|(?:0|\d+(?:\.\d{3})+),\d+"
@@ -59,23 +85,48 @@ class DateOrder(Enum):
     UNKNOWN = "unknown"
 
 
-def numeral_value(numeral: str) -> float:
+def numeral_value(numeral: str, parse: Callable[[str], Any] = float) -> Any:
     """The value of `1,234.5`, or the seconds in `m:ss.xx` and `h:mm:ss`."""
     value = 0.0
     for part in numeral.replace(",", "").split(":"):
-        value = 60 * value + float(part)
+        value = 60 * value + parse(part)
     return value
 
 
-def decimal_commas(columns: Iterable[Iterable[str]]) -> list[bool]:
-    """Whether each column writes a decimal comma.
+def on_the_clock(value: Any, numeral: str, meridiem: str | None) -> Any:
+    """The value of a numeral such as 7:05 on a clock of 24 hours, given `a` or `p` for am or pm."""
+    if not meridiem:
+        return value
+    noon = 12 * 60 ** min(numeral.count(":"), 2)
+    return value % noon + noon * (meridiem == "p")
+
+
+def time_of_day(text: str, parse: Callable[[str], Any] = float) -> tuple[Any]:
+    """The share of a day that has passed at the first time in a text; 0 if there is none."""
+    if ":" not in text or not (time := TIME.search(text)):
+        return (0.0,)
+    value = on_the_clock(numeral_value(time[1], parse), time[1], time[2])
+    return (value / (24 * 60 ** time[1].count(":")) % 1,)
+
+
+def needs_words(lines: str) -> bool:
+    """Whether reading the numbers in these lines takes any letter but the `e` of an exponent."""
+    text = f"\n{lines}\n"
+    return any(pattern.search(text) for pattern in _WORDED)
+
+
+def decimal_commas(columns: Iterable[Iterable[tuple[str, int]]]) -> list[bool]:
+    """Whether each column writes a decimal comma, given its texts and how many each stands for.
 
     A column whose own cells do not tell, such as one of 1.500 and 7, follows the rest of its table.
     """
-    marked = [[text for text in set(texts) if "," in text or "." in text] for texts in columns]
+    marked = [{text: n for text, n in texts if "," in text or "." in text} for texts in columns]
     # One slip, such as 12,34 among many like 12,345, is no proof.
-    proofs = [sum(map(bool, map(_DECIMAL_COMMA.fullmatch, texts))) for texts in marked]
-    commas = [3 * count > len(texts) for count, texts in zip(proofs, marked, strict=True)]
+    commas = [
+        3 * sum(texts[text] for text in filter(_DECIMAL_COMMA.fullmatch, texts))
+        > sum(texts.values())
+        for texts in marked
+    ]
     if not any(commas):
         return commas
     points = [any(map(_DECIMAL_POINT.match, texts)) for texts in marked]
@@ -86,20 +137,36 @@ def decimal_commas(columns: Iterable[Iterable[str]]) -> list[bool]:
 
 def read_numbers(text: str, decimal_comma: bool = False) -> tuple[float, float]:
     """The first and second number of a folded text, NaN where there is none."""
-    if text.startswith("#div/0"):
+    first, second = (n if math.isfinite(n) else math.nan for n in numbers_in(decimal_comma, text))
+    return first, second
+
+
+def numbers_in(
+    decimal_comma: bool, text: str, parse: Callable[[str], Any] = float
+) -> Sequence[Any]:
+    """`read_numbers` as a rule for `Shapes`."""
+    if text.isdecimal():
+        return parse(text), math.nan
+    if text.startswith("#div/"):
         return math.nan, math.nan
     if decimal_comma:
-        text = text.translate(_SWAP_SEPARATORS)
-    if text.endswith((")", "-")) and (debit := _DEBIT.fullmatch(text)):
-        text = "-" + (debit[1] or debit[2])
+        text = text.translate(_SWAP_SEPARATORS).replace("kr,", "kr")
+    if ")" in text or "-" in text:
+        if currency := _LEADING_CURRENCY.match(text):
+            text = text[currency.end() :]
+        if debit := _DEBIT.fullmatch(text):
+            text = "-" + (debit[1] or debit[2])
     if " " in text or "'" in text:
         text = _SPACED_THOUSANDS.sub(lambda match: re.sub("[ ']", "", match[0]), text)
+    if text.count(",") > 1:
+        text = _LAKHS.sub(lambda match: match[0].replace(",", ""), text)
+    if "e" in text and _BARE_EXPONENT.fullmatch(text):
+        text = text.replace("e", "e+")
     numbers = [math.nan, math.nan]
-    for place, (sign, numeral, exponent, magnitude) in enumerate(_NUMBER.findall(text)[:2]):
-        value = numeral_value(numeral) * MAGNITUDES.get(magnitude, 1)
-        value *= float("1" + exponent) * (-1 if sign and place == 0 else 1)
-        numbers[place] = value if math.isfinite(value) else math.nan
-    return numbers[0], numbers[1]
+    for place, (sign, numeral, meridiem, power, magnitude) in enumerate(_NUMBER.findall(text)[:2]):
+        value = on_the_clock(numeral_value(numeral + power, parse), numeral, meridiem)
+        numbers[place] = value * MAGNITUDES.get(magnitude, 1) * (-1 if sign and place == 0 else 1)
+    return numbers
 
 
 def date_order(texts: Iterable[str]) -> DateOrder:

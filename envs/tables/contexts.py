@@ -5,7 +5,7 @@ state is then a sum of `LOOKUPS` entries of that [action, context] table, so sea
 the network, and the learner rebuilds the same logits from the same indices.
 """
 
-from rlsys.envs.arrays import Ints
+from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.jit import leaf
 from rlsys.envs.tables.grammar import STAGES
 from rlsys.envs.tables.operators import OPERATORS
@@ -14,6 +14,7 @@ from rlsys.envs.tables.space import (
     LITERAL,
     MARKED_WORDS,
     NONE,
+    NOT_RUN,
     OPERATOR,
     OUTPUT,
     ROLES,
@@ -35,6 +36,7 @@ _WORDS_LEFT = _COLUMN_REUSE + 8
 _ALWAYS = _WORDS_LEFT + 4
 CONTEXT_COUNT = _ALWAYS + 1
 LOOKUPS = 8
+_BY_RESULT = 3
 
 
 @leaf
@@ -65,7 +67,11 @@ def write_lookups(space: Space, prefix: Ints, row_set: int, offered: Ints, looku
     for index in range(len(offered)):
         action = offered[index]
         operator, column = actions[action, OPERATOR], actions[action, COLUMN]
-        size = results[action] if ROLES[operator] == OUTPUT else space.sizes[results[action]]
+        size = results[action]
+        if size == NOT_RUN:
+            size = 0
+        elif ROLES[operator] != OUTPUT:
+            size = space.sizes[size]
         reuse = 0
         for step in range(len(prefix)):
             if column != NONE and actions[prefix[step], COLUMN] == column:
@@ -81,7 +87,7 @@ def write_lookups(space: Space, prefix: Ints, row_set: int, offered: Ints, looku
         out[0] = own + _ALWAYS
         out[1] = own + _STAGE + stage
         out[2] = own + _ROWS_IN + rows_in
-        out[3] = own + _ROWS_OUT + _size_class(size, height)
+        out[_BY_RESULT] = own + _ROWS_OUT + _size_class(size, height)
         out[4] = own + _COLUMN_REUSE + reuse
         out[7] = own + _WORDS_LEFT + runs
         if len(prefix):
@@ -90,3 +96,21 @@ def write_lookups(space: Space, prefix: Ints, row_set: int, offered: Ints, looku
             out[6] = prefix[-1] * CONTEXT_COUNT + _BEFORE_OPERATOR + operator
         else:
             out[5] = out[6] = own + _AT_START
+
+
+@leaf
+def logit_of(scores: Floats, lookups: Ints) -> float:
+    logit = 0.0
+    for lookup in range(LOOKUPS):
+        logit += scores[lookups[lookup]]
+    return logit
+
+
+@leaf
+def highest_logit(scores: Floats, lookups: Ints) -> float:
+    """The most that an action's logit can be, however many rows it returns."""
+    first = lookups[_BY_RESULT] // CONTEXT_COUNT * CONTEXT_COUNT + _ROWS_OUT
+    best = scores[first]
+    for size in range(1, _SIZES):
+        best = max(best, scores[first + size])
+    return logit_of(scores, lookups) - scores[lookups[_BY_RESULT]] + best

@@ -71,15 +71,16 @@ def shapes_and_hints(
 def column_features(table: Table) -> ColumnFeatures:
     width, height = len(table.columns), table.row_count
     codes = np.full((width, 2, COLUMN_WORDS), PADDING, np.int32)
-    ids, starts, column_starts, _ = table.cell_words
-    word_codes = [word_code(word) for word in table.spellings]
+    ids, starts, column_starts = table.words.ids, table.words.starts, table.words.column_starts
     for column, title in enumerate(table.header):
         named = [word_code(word) for word in header_words(title)[:COLUMN_WORDS]]
         first, end = column_starts[column : column + 2].tolist()
         sample = ids[starts[first] : starts[min(first + _SAMPLED_CELLS, end)]].tolist()
-        common = [
-            code for code, _ in Counter(word_codes[i] for i in sample).most_common(COLUMN_WORDS)
-        ]
+        counts: dict[int, int] = {}
+        for word_id, count in Counter(sample).items():
+            code = word_code(table.words.spelling(word_id))
+            counts[code] = counts.get(code, 0) + count
+        common = sorted(counts, key=counts.__getitem__, reverse=True)[:COLUMN_WORDS]
         codes[column, 0, : len(named)] = named
         codes[column, 1, : len(common)] = common
 

@@ -19,11 +19,11 @@ from rlsys.envs.tables.literals import (
     Kind,
     Literal,
     Quantity,
-    longest_matches,
     place_literal,
     quantity_literal,
     state_literal,
     text_literal,
+    text_literals,
 )
 from rlsys.envs.tables.quantities import Found, find_quantities, number_of
 from rlsys.envs.tables.table import Table
@@ -36,7 +36,9 @@ IN_HEADER, LIKE_HEADER, MEANS_HEADER, IN_CELL, IS_CELL, IS_VALUE = range(6)
 RELATION_COUNT = 6
 
 _RELATIONS = {Kind.CELL: IS_CELL, Kind.WORDS: IN_CELL} | dict.fromkeys(QUANTITIES, IS_VALUE)
-_VIEW_CUES = {view: words.stems(naming.cues) for view, naming in NAMED_VIEWS.items() if naming.cues}
+_VIEW_CUES = {
+    int(view): words.stems(naming.cues) for view, naming in NAMED_VIEWS.items() if naming.cues
+}
 _ABSENCE = words.stems("no not t without never missing blank empty unknown lack")
 _OUTCOMES = {
     stem: kind
@@ -47,6 +49,7 @@ _OUTCOMES = {
     }.items()
     for stem in words.stems(cues)
 }
+_NOT_QUANTITIES = int(TEXTS | View.ITEMS)
 _AFFIRMATIONS = ("yes", "y", "true")
 _LONGEST_ALIAS = 3
 _MOST_PLACES = 100
@@ -87,10 +90,8 @@ class Linker:
                 self._headers[words.key(word)[0]].append((word, column))
                 for meaning in MEANINGS.get(words.stem(word), ()):
                     self._meanings[meaning].append(column)
-        self._cell_words: dict[str, list[str]] = defaultdict(list)
-        for word in table.spellings:
-            if len(word) > 2 and word.isalpha():
-                self._cell_words[word[:2]].append(word)
+        self._respelled: dict[str, str] = {}
+        self._views = [int(field.view) for field in table.fields]
         self._lowest = np.fmin.reduce(table.values, axis=1).tolist()
         self._highest = np.fmax.reduce(table.values, axis=1).tolist()
         self._states: dict[tuple[int, Kind], Literal | None] = {}
@@ -99,7 +100,7 @@ class Linker:
         stems = list(map(words.stem, question))
         relations = self._header_relations(question, stems)
         shut = sum(view for view, cues in _VIEW_CUES.items() if cues.isdisjoint(stems))
-        fields = [index for index, field in enumerate(self.table.fields) if not field.view & shut]
+        fields = [index for index, view in enumerate(self._views) if not view & shut]
         named: list[bool] = relations[:, :, :IN_CELL].max(axis=(1, 2)).tolist()
 
         quantities = find_quantities(question, self.table.date_order)
@@ -144,8 +145,9 @@ class Linker:
 
     def _text_mentions(self, question: list[str]) -> Iterator[Mention]:
         """For each column, the longest runs of words that are within a cell, and are a cell."""
-        spelled = [self._respell(word) for word in question]
-        within, whole = longest_matches(self.table.cell_words, self.table.word_ids(spelled))
+        self._respelled |= {w: self._respell(w) for w in question if w not in self._respelled}
+        spelled = [self._respelled[word] for word in question]
+        within, whole = self.table.words.longest_matches(spelled)
         columns, starts = np.nonzero(within)
         covered: dict[int, int] = {}
         spans: dict[tuple[int, int, int], None] = {}
@@ -171,9 +173,9 @@ class Linker:
                 yield Mention(literal, start, end, respelled=phrase != question[start:end])
 
     def _text_literals(self, column: int, phrase: list[str], is_cell: bool) -> Iterator[Literal]:
-        part = text_literal(self.table, column, phrase, whole=False)
+        part, cell = text_literals(self.table, column, phrase)
         if is_cell:
-            yield (cell := text_literal(self.table, column, phrase, whole=True))
+            yield cell
             if cell.rows.tobytes() == part.rows.tobytes() or words.STOP_WORDS.issuperset(phrase):
                 return
         yield part
@@ -194,24 +196,30 @@ class Linker:
 
     def _columns_with(self, phrase: list[str]) -> list[tuple[int, bool]]:
         """The columns that have the phrase within a cell, and whether one is all of a cell."""
-        if not all(words.key(word) in self.table.vocabulary for word in phrase):
+        if not all(map(self.table.words.has, phrase)):
             return []
-        found = longest_matches(self.table.cell_words, self.table.word_ids(phrase))[:, :, 0]
+        found = self.table.words.longest_matches(phrase)[:, :, 0]
         within, whole = (found == len(phrase)).tolist()
         return [(column, whole[column]) for column, holds in enumerate(within) if holds]
 
     def _respell(self, word: str) -> str:
         """The word itself if a cell has it, else the closest word that a cell has, if any."""
-        vocabulary = self.table.vocabulary
-        if word in words.STOP_WORDS or words.key(word) in vocabulary:
+        known = self.table.words
+        if word in words.STOP_WORDS or known.has(word):
             return word
-        if len(word) > 2 and word.endswith("s") and word[:-1] in vocabulary and word.isalpha():
+        stub = word[:-1]
+        is_plural = len(word) > 2 and word.endswith("s") and word.isalpha()
+        if is_plural and words.key(stub) == stub and known.has(stub):
             return word[:-1]
         if len(word) < 4:
             return word
         best, best_closeness = word, 0.0
-        for candidate in self._cell_words.get(word[:2], ()):
-            if (closeness := _closeness(word, candidate)) > best_closeness:
+        for candidate in known.starting_like(word):
+            if (
+                len(candidate) > 2
+                and candidate.isalpha()
+                and (closeness := _closeness(word, candidate)) > best_closeness
+            ):
                 best, best_closeness = candidate, closeness
         return best
 
@@ -221,7 +229,9 @@ class Linker:
         """Each quantity, in the fields whose range it touches or whose column is named."""
         for field in fields if quantities else ():
             column, view = self.table.fields[field]
-            if view & (TEXTS | View.ITEMS) or (view is View.FREQUENCY and not named[column]):
+            if self._views[field] & _NOT_QUANTITIES or (
+                view is View.FREQUENCY and not named[column]
+            ):
                 continue
             for value, start, end in quantities:
                 if (fitted := self._fit(value, field, named[column])) is not None:
@@ -265,7 +275,7 @@ class Linker:
         if (column, kind) not in self._states:
             table = self.table
             if kind is Kind.CELL:
-                known = [word for word in _AFFIRMATIONS if words.key(word) in table.vocabulary]
+                known = [word for word in _AFFIRMATIONS if table.words.has(word)]
                 literals = [text_literal(table, column, [word], whole=True) for word in known]
             else:
                 is_outcome = kind in _OUTCOMES.values()

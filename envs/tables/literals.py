@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlsys.envs.arrays import Flags, Floats, Ints
-from rlsys.envs.jit import kernel
+from rlsys.envs.arrays import Floats
 from rlsys.envs.tables.cells import Date
 from rlsys.envs.tables.rowsets import RowSet, pack
-from rlsys.envs.tables.table import CellWords, Field, Table
-from rlsys.envs.tables.views import View
+from rlsys.envs.tables.table import Field, Table
+from rlsys.envs.tables.views import LAST_INSTANT, View
 
 NO_FIELD = -1
 
@@ -64,10 +63,15 @@ class Literal(NamedTuple):
 
 
 def text_literal(table: Table, column: int, phrase: list[str], *, whole: bool) -> Literal:
-    ids, starts, column_starts, codes = table.cell_words
-    own = starts[column_starts[column] : column_starts[column + 1] + 1]
-    rows = pack(_holds_words(ids, own, table.word_ids(phrase), whole)[codes[column]])
-    return Literal(Kind.CELL if whole else Kind.WORDS, " ".join(phrase), column, rows)
+    return text_literals(table, column, phrase)[whole]
+
+
+def text_literals(table: Table, column: int, phrase: list[str]) -> tuple[Literal, Literal]:
+    """The phrase as words within a cell, and as a whole cell."""
+    text, (within, whole) = " ".join(phrase), table.words.rows_with(column, phrase)
+    return Literal(Kind.WORDS, text, column, pack(within)), Literal(
+        Kind.CELL, text, column, pack(whole)
+    )
 
 
 def quantity_literal(table: Table, field: int, value: Quantity) -> Literal:
@@ -89,7 +93,7 @@ def quantity_literal(table: Table, field: int, value: Quantity) -> Literal:
 def _bounds_of_dates(first: Date, last: Date) -> Bounds:
     slack = 0 if last.day else 99 if last.month else 9999
     period = math.inf if first.year else 10_000.0
-    return Bounds(float(first.ordinal), float(last.ordinal + slack), period)
+    return Bounds(float(first.ordinal), last.ordinal + slack + LAST_INSTANT, period)
 
 
 def place_literal(table: Table, kind: Kind, number: float) -> Literal:
@@ -110,43 +114,3 @@ def state_literal(table: Table, column: int, kind: Kind) -> Literal:
         blank = table.blank[column] if first is None else np.isnan(first)
         holds = blank == (kind is Kind.BLANK)
     return Literal(kind, None, column, pack(holds))
-
-
-@kernel
-def _holds_words(ids: Ints, starts: Ints, phrase: Ints, whole: bool) -> Flags:
-    holds = np.full(len(starts) - 1, False)
-    for cell in range(len(holds)):
-        start, end = starts[cell], starts[cell + 1]
-        if whole and end - start != len(phrase):
-            continue
-        for offset in range(start, end - len(phrase) + 1):
-            length = 0
-            while length < len(phrase) and ids[offset + length] == phrase[length]:
-                length += 1
-            holds[cell] |= length == len(phrase)
-    return holds
-
-
-def longest_matches(cells: CellWords, question: Ints) -> Ints:
-    """[2, column, word] longest run from each question word that is in a cell, and is a cell."""
-    longest = np.zeros((2, len(cells.codes), len(question)), np.int32)
-    _find_longest(cells.ids, cells.starts, cells.column_starts, question, longest)
-    return longest
-
-
-@kernel
-def _find_longest(
-    ids: Ints, starts: Ints, column_starts: Ints, question: Ints, longest: Ints
-) -> None:
-    for column in range(len(column_starts) - 1):
-        for cell in range(column_starts[column], column_starts[column + 1]):
-            start, end = starts[cell], starts[cell + 1]
-            for offset in range(start, end):
-                for word in range(len(question)):
-                    length, limit = 0, min(end - offset, len(question) - word)
-                    while length < limit and ids[offset + length] == question[word + length]:
-                        length += 1
-                    if length > longest[0, column, word]:
-                        longest[0, column, word] = length
-                    if length == end - start and length > longest[1, column, word]:
-                        longest[1, column, word] = length

@@ -21,6 +21,7 @@ _IMPLIED_NUMBERS = dict.fromkeys(("no", "none", "any", "never", "without", "not"
 _SCALES = {"k": 1e3, "m": 1e6, "minutes": 60, "minute": 60, "hours": 3600, "hour": 3600}
 _DOTTED = re.compile(r"\d\d?\.\d\d? \d{4}|\d{4}\.\d\d \d\d")
 _DECADE = re.compile(r"(\d\d)?(\d0)'?s")
+_MERIDIEM = re.compile(r"([ap]) ?m\b")
 _RANGE_WORDS = (["to"], ["through"], ["until"], ["thru"])
 
 
@@ -76,6 +77,9 @@ def _find_single(question: list[str], order: DateOrder) -> Iterator[Found]:
             start = float(int(decade[1] or 19) * 100 + int(decade[2]))
             yield Found((start, start + 9), position, end)
         elif (value := number_of(word)) is not None or word in _IMPLIED_NUMBERS:
+            if value and ":" in word and (meridiem := _MERIDIEM.match(" ".join(question[end:]))):
+                yield Found(cells.on_the_clock(value, word, meridiem[1]), position, end)
+                continue
             yield Found(float(_IMPLIED_NUMBERS[word]) if value is None else value, position, end)
             if value and end < len(question):
                 if math.isfinite(scaled := _scaled(value, question[end])):

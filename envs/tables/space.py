@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsys.envs.arrays import Flags, Floats, Ints
-from rlsys.envs.jit import kernel, leaf, subroutine
+from rlsys.envs.jit import inlined, kernel, leaf, subroutine
 from rlsys.envs.tables import rowsets
 from rlsys.envs.tables.grammar import FORBIDDEN, MAX_LENGTH, next_stage
 from rlsys.envs.tables.language import Gives, Role
@@ -20,6 +20,7 @@ from rlsys.envs.tables.rowsets import RowSet
 # The columns of `World.actions`. A part that an action lacks is NONE.
 OPERATOR, FIELD, COLUMN, OTHER, LITERAL, SPAN_START, SPAN_END = range(7)
 NONE = -1
+NOT_RUN = -2
 ALL_ROWS = 0
 MARKED_WORDS = 62
 
@@ -65,7 +66,9 @@ class Space(NamedTuple):
     sizes: Ints  # [set]
     slots: Ints  # The hash table over `sets`.
     entries: Ints  # [set] its entry in the next three, once it has one
-    results: Ints  # [entry, action] the next set, or the number of items in the answer, or NONE
+    results: (
+        Ints  # [entry, action] the next set, or the number of items in the answer; NONE; NOT_RUN
+    )
     rewarded: Flags  # [entry, action]
     roles_run: Ints  # [entry] one bit for each role
     counts: Ints  # Sets and entries in use.
@@ -175,45 +178,56 @@ def _covers_target(rows: Ints, items: Ints, item_count: int, tally: Floats) -> b
 
 
 @leaf
-def run_role(space: Space, row_set: int, role: int) -> int:
-    """Run all actions of one role on a row set, unless that is done; return the set's entry."""
-    entry = space.entries[row_set]
-    if entry == NONE:
+def entry_of(space: Space, row_set: int) -> int:
+    """Where the results of actions on a row set are kept."""
+    if space.entries[row_set] == NONE:
         entry = space.entries[row_set] = space.counts[1]
         space.roles_run[entry] = 0
         space.counts[1] += 1
-    if space.roles_run[entry] >> role & 1:
-        return entry
-    space.roles_run[entry] |= 1 << role
+        for action in range(len(space.world.actions)):
+            space.results[entry, action], space.rewarded[entry, action] = NOT_RUN, False
+    return space.entries[row_set]
 
-    world, scratch, out, before = space.world, space.scratch, space.out, space.sets[row_set]
-    rows = scratch[0][: rowsets.unpack(before, scratch[0])]
-    for action in range(len(world.actions)):
-        operator = world.actions[action, OPERATOR]
-        if ROLES[operator] != role:
-            continue
-        space.results[entry, action], space.rewarded[entry, action] = NONE, False
-        if not space.enabled[action]:
-            continue
-        value = _execute(world, action, before, rows, scratch[1], space.tally, out)
-        if math.isnan(value):
-            continue
-        if role != OUTPUT:
-            after = _store(out, space.sets, space.sizes, space.slots, space.entries, space.counts)
-            if after != row_set and after != ALL_ROWS:
-                space.results[entry, action] = after
-        elif GIVES[operator] != ROWS:
-            error = abs(value - space.target.values[GIVES[operator]])
-            # A count of texts that only repeats that of the rows says nothing about its column.
-            space.results[entry, action] = 2 if value == len(rows) else 0 if value == 0 else 1
-            space.rewarded[entry, action] = error < space.target.tolerance
-        else:
-            cells = scratch[2][: rowsets.unpack(out, scratch[2])]
-            field = world.actions[action, FIELD]
-            space.results[entry, action] = distinct_texts(cells, world.values[field], space.tally)
-            space.rewarded[entry, action] = _covers_target(
-                cells, space.items[field], space.target.item_count, space.tally
-            )
+
+@inlined
+def run_action(space: Space, row_set: int, rows: Ints, action: int) -> None:
+    """Note the result of an action on a row set that has an entry, and is listed in `rows`."""
+    world, scratch, out, entry = space.world, space.scratch, space.out, space.entries[row_set]
+    space.results[entry, action] = NONE
+    if not space.enabled[action]:
+        return
+    operator = world.actions[action, OPERATOR]
+    value = _execute(world, action, space.sets[row_set], rows, scratch[1], space.tally, out)
+    if math.isnan(value):
+        return
+    if ROLES[operator] != OUTPUT:
+        after = _store(out, space.sets, space.sizes, space.slots, space.entries, space.counts)
+        if after != row_set and after != ALL_ROWS:
+            space.results[entry, action] = after
+    elif GIVES[operator] != ROWS:
+        error = abs(value - space.target.values[GIVES[operator]])
+        # A count of texts that only repeats that of the rows says nothing about its column.
+        space.results[entry, action] = 2 if value == len(rows) else 0 if value == 0 else 1
+        space.rewarded[entry, action] = error < space.target.tolerance
+    else:
+        cells = scratch[2][: rowsets.unpack(out, scratch[2])]
+        field = world.actions[action, FIELD]
+        space.results[entry, action] = distinct_texts(cells, world.values[field], space.tally)
+        space.rewarded[entry, action] = _covers_target(
+            cells, space.items[field], space.target.item_count, space.tally
+        )
+
+
+@leaf
+def run_role(space: Space, row_set: int, role: int) -> int:
+    """Run all actions of one role on a row set, unless that is done; return the set's entry."""
+    entry, actions = entry_of(space, row_set), space.world.actions
+    if not space.roles_run[entry] >> role & 1:
+        space.roles_run[entry] |= 1 << role
+        rows = space.scratch[0][: rowsets.unpack(space.sets[row_set], space.scratch[0])]
+        for action in range(len(actions)):
+            if ROLES[actions[action, OPERATOR]] == role:
+                run_action(space, row_set, rows, action)
     return entry
 
 
@@ -255,24 +269,38 @@ def _may_follow(actions: Ints, prefix: Ints, action: int) -> bool:
 
 
 @leaf
+def _next_roles(actions: Ints, prefix: Ints) -> int:
+    """One bit for each role that may follow."""
+    stage, roles = stage_of(actions, prefix), 1 << OUTPUT
+    for role in range(OUTPUT):
+        roles |= (next_stage(stage, role) != FORBIDDEN) << role
+    return roles
+
+
+@leaf
+def propose(space: Space, prefix: Ints, row_set: int, proposed: Ints) -> int:
+    """Write the actions that may follow `prefix` if they prove to have a result; run none."""
+    actions, count = space.world.actions, 0
+    roles, results = _next_roles(actions, prefix), space.results[entry_of(space, row_set)]
+    for action in range(len(actions)):
+        possible = roles >> ROLES[actions[action, OPERATOR]] & 1 and results[action] != NONE
+        if possible and _may_follow(actions, prefix, action):
+            proposed[count] = action
+            count += 1
+    return count
+
+
+@leaf
 def offer(space: Space, prefix: Ints, row_set: int, offered: Ints) -> int:
     """Write the actions that may follow `prefix`, whose rows are `row_set`; return how many.
 
     Each has a result, and changes the rows. `count` accepts any rows, so none is a dead end.
     """
-    actions = space.world.actions
-    stage, roles = stage_of(actions, prefix), 0
+    roles = _next_roles(space.world.actions, prefix)
     for role in range(OUTPUT + 1):
-        if role == OUTPUT or next_stage(stage, role) != FORBIDDEN:
+        if roles >> role & 1:
             run_role(space, row_set, role)
-            roles |= 1 << role
-    results, count = space.results[space.entries[row_set]], 0
-    for action in range(len(actions)):
-        possible = roles >> ROLES[actions[action, OPERATOR]] & 1 and results[action] != NONE
-        if possible and _may_follow(actions, prefix, action):
-            offered[count] = action
-            count += 1
-    return count
+    return propose(space, prefix, row_set, offered)
 
 
 @kernel

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlsys.envs.arrays import Flags, Floats, Ints
+from rlsys.envs.arrays import Flags, Floats
 from rlsys.envs.errors import TableError
-from rlsys.envs.tables import cells, views, words
+from rlsys.envs.tables import cells, views
 from rlsys.envs.tables.totals import total_rows
 from rlsys.envs.tables.views import Column, Reading, View
+from rlsys.envs.tables.wordindex import WordIndex
 
 _NOT_OF_A_SERIES = re.compile(r"\b(?:totals?|sum|year|annual|average|rank|no|id)\b|#", re.I)
 
@@ -22,15 +23,6 @@ class Field(NamedTuple):
 
     column: int
     view: View
-
-
-class CellWords(NamedTuple):
-    """The word ids of each column's distinct cells: the i-th spans `starts[i]:starts[i + 1]`."""
-
-    ids: Ints
-    starts: Ints
-    column_starts: Ints  # [column + 1] where each column's distinct cells begin
-    codes: Ints  # [column, row] which of them each cell is
 
 
 class Table:
@@ -48,8 +40,7 @@ class Table:
         series: The longest run of fields that are adjacent columns of numbers, such as months.
         date_order: That of its dates such as 01/02/2024, if they prove one.
         unclear_dates: For each column that does not tell its days from its months, such a cell.
-        vocabulary: The id of each word key in the cells.
-        spellings: One spelling of each id.
+        words: The words of its cells.
     """
 
     def __init__(self, header: Sequence[str], columns: Sequence[Sequence[str]]) -> None:
@@ -70,7 +61,7 @@ class Table:
         by_column = self._read_views(read)
         readings = {
             Field(column, view): own[view]
-            for view in View
+            for view in sorted(set(chain.from_iterable(by_column)))
             for column, own in enumerate(by_column)
             if view in own
         }
@@ -79,21 +70,24 @@ class Table:
         self.texts = {i: own.texts for i, own in enumerate(readings.values()) if own.texts}
         self.blank: Flags = np.array([column.blank for column in read])
         self.series = self._find_series()
-        self._index_words(read)
+        lines, codes = [column.lines for column in read], [column.codes for column in read]
+        del read, by_column, readings  # They are as large as the index that is to come.
+        self.words = WordIndex(lines, codes)
 
     @classmethod
     def from_rows(cls, header: Sequence[str], rows: Iterable[Sequence[str]]) -> "Table":
         return cls(header, list(zip(*rows, strict=True)))
 
-    def word_ids(self, phrase: Sequence[str]) -> Ints:
-        """The id of each word, -1 for one that no cell holds."""
-        return np.array([self.vocabulary.get(words.key(word), -1) for word in phrase], np.int32)
-
     def _read_views(self, columns: list[Column]) -> list[dict[View, Reading]]:
-        commas = cells.decimal_commas(column.folded for column in columns)
         orders = {
-            c: cells.date_order(o.folded) for c, o in enumerate(columns) if views.holds_dates(o)
+            c: cells.date_order(o.days[0]) for c, o in enumerate(columns) if views.holds_dates(o)
         }
+        commas = cells.decimal_commas(
+            own.shapes.examples()
+            if own.has_digits and ("," in own.lines or "." in own.lines)
+            else ()
+            for own in columns
+        )
         proven = set(orders.values()) - {cells.DateOrder.UNKNOWN}
         # A column that does not prove its order follows the others, if they agree.
         self.date_order = proven.pop() if len(proven) == 1 else cells.DateOrder.UNKNOWN
@@ -105,8 +99,9 @@ class Table:
             else:
                 order = orders[index] if proven else self.date_order
                 typed = list(views.date_views(column, order))
-                if order is cells.DateOrder.UNKNOWN and (cell := cells.unclear_date(column.folded)):
-                    self.unclear_dates[index] = cell
+                unclear = order is cells.DateOrder.UNKNOWN and cells.unclear_date(column.days[0])
+                if unclear:
+                    self.unclear_dates[index] = unclear
             own = {r.view: r for r in chain(views.text_views(column, is_wordy=not typed), typed)}
             if typed:
                 own |= {r.view: r for r in views.duration_views(column, own, last_dated)}
@@ -122,21 +117,6 @@ class Table:
                 run = range(run.start if goes_on else index, index + 1)
                 longest = max(longest, run, key=len)
         return longest if len(longest) > 2 else range(0)
-
-    def _index_words(self, columns: list[Column]) -> None:
-        cell_words = [words.split_folded(text) for column in columns for text in column.folded]
-        all_words = list(chain.from_iterable(cell_words))
-        keys = {word: words.key(word) for word in dict.fromkeys(all_words)}
-        spelled = {key: word for word, key in reversed(keys.items())}
-        self.spellings = list(spelled.values())
-        self.vocabulary = {key: index for index, key in enumerate(spelled)}
-        ids = {word: self.vocabulary[key] for word, key in keys.items()}
-        self.cell_words = CellWords(
-            np.array([ids[word] for word in all_words], dtype=np.int32),
-            np.cumsum([0, *map(len, cell_words)]),
-            np.cumsum([0, *(len(column.folded) for column in columns)]),
-            np.array([column.codes for column in columns], np.int32),
-        )
 
 
 def _unique_names(header: Sequence[str]) -> tuple[str, ...]:

@@ -2,17 +2,19 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import IntFlag, auto
-from functools import lru_cache
-from typing import NamedTuple
+from functools import cached_property, lru_cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.tables import cells, words
 from rlsys.envs.tables.dates import day_numbers
+from rlsys.envs.tables.shapes import Shapes, encode
 
+LAST_INSTANT = 1 - 1e-8  # Of a day, as late as still adds to an ordinal without carrying.
 _DATE_SHARE = 0.5
 _NUMBER_SHARE = 0.4
 _SAMPLED_CELLS = 200
@@ -21,7 +23,10 @@ _FOOTNOTE = re.compile(r"(?<=\S)\s?(?:\[\w{1,8}\]|[*†‡]){1,8}$")
 _DIGIT = re.compile(r"\d")
 _SCORE = re.compile(r"(?<![\d-])(\d{1,3}) ?[-:] ?(\d{1,3})(?![\d:.]|-\d)")
 _YEARS = re.compile(r"\b(1\d{3}|20\d\d) ?(?:-|to) ?(?:(\d\d)$|.{0,24}?\b(1\d{3}|20\d\d)\b)")
-_BETWEEN_PARTS = re.compile(r"\s*(?:[\n()]|[,;/&] | and )\s*")
+_BETWEEN_PARTS = re.compile(r"[\n()]|[,;/&] | and ")
+_PLACEHOLDERS = frozenset({"", "n/a", "na", "none", "tba", "tbd", "unknown"})
+_DASHES = re.compile(r"\n([-?]+)(?=\n)")
+_UNTIDY = ("  ", " \n", "\n ", "]\n", "*\n", "†\n", "‡\n")
 _MONTH_NAMES = ("", *map(str.title, words.MONTH_NAMES))
 
 
@@ -93,18 +98,41 @@ class Column:
 
     Attributes:
         codes: [row] its place in `distinct` and in `folded`.
+        lines: `folded`, one to a line.
         sample: Some of the folded cells that are not blank.
     """
 
     def __init__(self, texts: Sequence[str]) -> None:
-        places: dict[str, int] = {}
         self.texts = texts
-        self.codes: Ints = np.array([places.setdefault(text, len(places)) for text in texts])
-        self.distinct = list(places)
-        self.folded = list(map(_fold_cell, self.distinct))
-        self.blank = np.array([is_blank(text) for text in self.folded])[self.codes]
-        filled = self.codes[~self.blank]
-        self.sample = [self.folded[code] for code in filled[:: 1 + len(filled) // _SAMPLED_CELLS]]
+        self.distinct, self.codes = encode(texts)
+        self.folded, self.lines = _fold_cells(self.distinct)
+        blanks = _PLACEHOLDERS.union(_DASHES.findall(f"\n{self.lines}\n"))
+        if blanks.isdisjoint(self.folded):
+            self.blank, filled = np.zeros(len(texts), np.bool_), self.codes
+        else:
+            self.blank = np.fromiter(map(blanks.__contains__, self.folded), np.bool_)[self.codes]
+            filled = self.codes[~self.blank]
+        sampled = filled[:: 1 + len(filled) // _SAMPLED_CELLS].tolist()
+        self.sample = [self.folded[code] for code in sampled]
+        self.has_digits = bool(_DIGIT.search("".join(self.sample)))
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        return Shapes(self.folded, self.lines, cells.needs_words)
+
+    @cached_property
+    def days(self) -> tuple[list[str], Ints, Floats]:
+        """A text for each date; for each distinct text, which that is, and its time of day."""
+        shapes = Shapes(self.folded, self.lines)
+        stand_ins = np.arange(len(self.folded))
+        for group in shapes.groups:
+            if time := cells.TIME.search(group.shape):
+                stand_ins[group.members] = group.alike_but_for(
+                    group.shape[time.start() : time.end()]
+                )
+        own = stand_ins == np.arange(len(stand_ins))
+        texts = [self.folded[index] for index in own.nonzero()[0].tolist()]
+        return texts, own.cumsum()[stand_ins] - 1, shapes.read(cells.time_of_day)[:, 0]
 
     def spread(self, values: Sequence[float] | Floats) -> Floats:
         """[row] from a value for each distinct text."""
@@ -113,37 +141,61 @@ class Column:
     def mostly(self, pattern: re.Pattern[str]) -> bool:
         return 0 < 2 * sum(1 for text in self.sample if pattern.search(text)) >= len(self.sample)
 
-    def first_rows(self, keys: Sequence[str]) -> Floats:
-        """[row] the first row with the same key, given for each distinct text; NaN for none."""
-        starts = np.empty(len(self.distinct))
-        starts[self.codes[::-1]] = np.arange(len(self.codes))[::-1]
-        first = {"": math.nan}
-        return self.spread(list(map(first.setdefault, keys, starts.tolist())))
-
-    def named(self, view: View, names: Sequence[str]) -> Reading:
-        texts = np.array(names, object)[self.codes].tolist()
-        return Reading(view, self.first_rows(list(map(_fold_cell, names))), texts)
+    def named(self, view: View, names: Sequence[str], codes: Ints | None = None) -> Reading:
+        """From a name for each distinct text, or for each of the `codes` that those have."""
+        rows = self.codes if codes is None else codes[self.codes]
+        firsts = _first_rows(_fold_cells(names)[0], rows)
+        return Reading(view, firsts, np.array(names, object)[rows].tolist())
 
 
-@lru_cache(maxsize=1 << 16)
-def _fold_cell(cell: str) -> str:
-    folded = " ".join(words.fold(cell).split())
+def _first_rows(keys: Sequence[str], codes: Ints, *, are_distinct: bool = False) -> Floats:
+    """[row] the first row whose code has the same key; NaN for an empty key."""
+    groups = codes
+    if not are_distinct:
+        keys, merged = encode(keys)
+        groups = merged[codes]
+    starts = np.empty(len(keys))
+    starts[groups[::-1]] = np.arange(len(groups) - 1, -1, -1)
+    if "" in keys:
+        starts[keys.index("")] = math.nan
+    return starts[groups]
+
+
+def _fold_cells(texts: Sequence[str]) -> tuple[Sequence[str], str]:
+    """The texts folded, as a list and one to a line."""
+    joined = "\n".join(texts)
+    lines = words.fold_long(joined)
+    if lines.count("\n") >= len(texts):
+        folded = [_tidy(words.fold(text)) for text in texts]
+    elif _is_tidy(f"\n{lines}\n"):
+        return texts if lines == joined else lines.split("\n"), lines
+    else:
+        folded = list(map(_tidy, lines.split("\n")))
+    return folded, "\n".join(folded)
+
+
+def _is_tidy(lines: str) -> bool:
+    untidy = any(mark.strip("\n")[0] in lines and mark in lines for mark in _UNTIDY)
+    return not untidy and lines.replace("\n", "").isprintable()
+
+
+def _tidy(text: str) -> str:
+    folded = " ".join(text.split())
     return _FOOTNOTE.sub("", folded) if folded.endswith(("]", "*", "†", "‡")) else folded
 
 
-def is_blank(folded: str) -> bool:
-    return not folded.strip("-?") or folded in ("n/a", "na", "none", "tba", "tbd", "unknown")
+_read_date = lru_cache(maxsize=1 << 16)(cells.read_date)
 
 
 def holds_dates(column: Column) -> bool:
     sample = column.sample
     # Few columns hold dates, and a short look rules the others out.
-    dated = any(map(cells.read_date, sample[:: 1 + len(sample) // 6]))
-    return dated and sum(map(bool, map(cells.read_date, sample))) >= _DATE_SHARE * len(sample)
+    dated = any(map(_read_date, sample[:: 1 + len(sample) // 6]))
+    return dated and sum(map(bool, map(_read_date, sample))) >= _DATE_SHARE * len(sample)
 
 
 def text_views(column: Column, is_wordy: bool) -> Iterator[Reading]:
-    firsts = column.first_rows(column.folded)
+    firsts = _first_rows(column.folded, column.codes, are_distinct=column.folded is column.distinct)
     yield Reading(View.TEXT, firsts, column.texts)
     if not is_wordy:
         return
@@ -152,40 +204,42 @@ def text_views(column: Column, is_wordy: bool) -> Iterator[Reading]:
         yield Reading(View.FREQUENCY, np.where(column.blank, np.nan, np.bincount(groups)[groups]))
     sample = [text for text in column.distinct[:_SAMPLED_CELLS] if len(text) < _LONGEST_LIST]
     if 0 < 3 * sum(1 for text in sample if _BETWEEN_PARTS.search(text)) >= len(sample):
-        parts = [list(filter(None, _BETWEEN_PARTS.split(text))) or [""] for text in column.distinct]
-        yield column.named(View.HEAD, [own[0] for own in parts])
-        yield column.named(View.TAIL, [own[-1] for own in parts])
-        yield Reading(View.ITEMS, column.spread(list(map(len, parts))) * ~column.blank)
+        heads, tails, counts = [], [], []
+        for text in column.distinct:
+            parts = [*filter(None, map(str.strip, _BETWEEN_PARTS.split(text)))] or [""]
+            heads.append(parts[0])
+            tails.append(parts[-1])
+            counts.append(len(parts))
+        yield column.named(View.HEAD, heads)
+        yield column.named(View.TAIL, tails)
+        yield Reading(View.ITEMS, column.spread(counts) * ~column.blank)
 
 
 def number_views(column: Column, decimal_comma: bool) -> Iterator[Reading]:
-    if not any(map(_DIGIT.search, column.sample)):
+    if not column.has_digits:
         return
-    numbers = column.spread(np.array([_read_numbers(t, decimal_comma) for t in column.folded]))
+    numbers = column.spread(column.shapes.read(partial(cells.numbers_in, decimal_comma)))
     enough = (~np.isnan(numbers)).sum(axis=0) >= _NUMBER_SHARE * (~column.blank).sum()
     for place, view in enumerate((View.NUMBER, View.SECOND)):
         if enough[place]:
             yield Reading(view, numbers[:, place])
     if enough[1] and column.mostly(_SCORE):
-        scores = column.spread(np.array([_score_of(text) for text in column.folded]))
+        scores = column.spread(column.shapes.read(_score_of))
         yield Reading(View.MARGIN, abs(scores[:, 0] - scores[:, 1]))
         yield Reading(View.COMBINED, scores.sum(axis=1))
 
 
-_read_numbers = lru_cache(maxsize=1 << 16)(cells.read_numbers)
-
-
-def _score_of(text: str) -> tuple[float, float]:
-    return (int(match[1]), int(match[2])) if (match := _SCORE.search(text)) else (math.nan,) * 2
+def _score_of(text: str, parse: Callable[[str], Any]) -> tuple[Any, ...]:
+    return (parse(match[1]), parse(match[2])) if (match := _SCORE.search(text)) else (math.nan,) * 2
 
 
 def date_views(column: Column, order: cells.DateOrder) -> Iterator[Reading]:
-    dates = [
-        cells.read_date(text, order) or cells.Date(cells.read_year(text), 0, 0)
-        for text in column.folded
-    ]
-    ordinals = column.spread([date.ordinal or math.nan for date in dates])
-    yield column.named(View.MONTH_NAME, [_MONTH_NAMES[date.month] for date in dates])
+    """A date's value is its ordinal, plus the share of the day that has passed."""
+    texts, codes, times = column.days
+    dates = [_read_date(text, order) or cells.Date(cells.read_year(text), 0, 0) for text in texts]
+    days = np.array([date.ordinal or math.nan for date in dates])[codes]
+    ordinals = column.spread(days + np.minimum(times, LAST_INSTANT) * (days % 100 > 0))
+    yield column.named(View.MONTH_NAME, [_MONTH_NAMES[date.month] for date in dates], codes)
     if 2 * (ordinals >= 10_000).sum() < (ordinals > 0).sum():
         yield Reading(View.DATE, ordinals % 10_000)
         return
@@ -193,7 +247,7 @@ def date_views(column: Column, order: cells.DateOrder) -> Iterator[Reading]:
     ordinals[ordinals < 10_000] = math.nan
     yield Reading(View.DATE, ordinals)
     yield Reading(View.YEAR, ordinals // 10_000)
-    yield column.named(View.YEAR_NAME, [str(date.year or "") for date in dates])
+    yield column.named(View.YEAR_NAME, [str(date.year or "") for date in dates], codes)
 
 
 def duration_views(

@@ -44,9 +44,15 @@ _PLAIN = str.maketrans("øłđðıʼ‘’`´‐‑‒–—−", "olddi'''''---
     {"æ": "ae", "œ": "oe", "þ": "th"}
 )
 _ACCENT = re.compile("[\u0300-\u036f]")
+_FOREIGN_DIGIT = re.compile(r"[^\D0-9]")
+_ASCII = bytes(range(128))
+_MOST_REPLACED = 60
 
 NUMERAL = r"\d+(?::\d\d)+(?:\.\d+)?|\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|(?<!\w)\.\d+"
-_WORD = re.compile(rf"((?:(?<!\S)-)?(?:{NUMERAL})(?:(?:st|nd|rd|th|'?s)\b)?|[^\W\d_]+)(?:'s\b)?")
+_GRADE = r"(?<!\w)(?:ab|[a-z])(?:\+\+?|[#-])(?![\w+#-])"  # A+, AB-, C++, F#
+_WORD = re.compile(
+    rf"((?:(?<!\S)-)?(?:{NUMERAL})(?:(?:st|nd|rd|th|'?s)\b)?|{_GRADE}|[^\W\d_]+)(?:'s\b)?"
+)
 _SUFFIX = re.compile(r"(?:st|nd|rd|th|'?s)$")
 _STEMMER = Stemmer.Stemmer("english", 0)
 
@@ -55,15 +61,32 @@ def fold(text: str) -> str:
     """Lower case, without accents or typographic marks."""
     if text.isascii():
         return text.lower()
-    return _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold().translate(_PLAIN)))
+    plain = _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold().translate(_PLAIN)))
+    return _FOREIGN_DIGIT.sub(lambda digit: str(int(digit[0])), plain)
+
+
+def fold_long(text: str) -> str:
+    """`fold`, but quick on a long text with few kinds of character outside ASCII."""
+    if text.isascii():
+        return text.lower()
+    data = text.encode(errors="replace")
+    foreign = set(data.translate(None, _ASCII).decode())
+    changes = {own: folded for own in foreign if (folded := fold(own)) != own}
+    if len(changes) > _MOST_REPLACED or any(
+        map(unicodedata.combining, "".join(map(fold, foreign)))
+    ):
+        return fold(text)
+    text = data.lower().decode()
+    if not changes.keys().isdisjoint("".join(changes.values())):
+        return fold(text)
+    for own, folded in changes.items():
+        text = text.replace(own, folded)
+    return text
 
 
 def split(text: str) -> list[str]:
     """The folded words and numerals of a text."""
-    return split_folded(fold(text))
-
-
-split_folded = _WORD.findall
+    return _WORD.findall(fold(text))
 
 
 def is_numeral(word: str) -> bool:
@@ -96,3 +119,9 @@ def key(word: str) -> str:
     if word in MONTHS:
         return f"month {MONTHS[word]}"
     return stem(word)
+
+
+# By key, the words that may start otherwise than it does.
+OTHER_SPELLINGS: dict[str, list[str]] = {}
+for _word in (*NUMBER_WORDS, *MONTHS, *_IRREGULAR, "dying", "lying", "tying"):
+    OTHER_SPELLINGS.setdefault(key(_word), []).append(_word)
