@@ -78,7 +78,7 @@ class WordIndex:
         return holds.take(self._codes[column], axis=1)
 
     def _match(self, phrase: Sequence[str], columns: Ints, longest: Ints, holds: Flags) -> None:
-        places = np.zeros(len(self._hashes), np.int16 if len(phrase) < 2**15 else np.int32)
+        places = np.zeros(len(self._hashes), np.int32)
         keys = list(map(words.key, phrase))
         firsts: dict[str, int] = {}
         for place, (word, key) in enumerate(zip(phrase, keys, strict=True), start=1):

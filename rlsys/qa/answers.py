@@ -20,6 +20,7 @@ from rlsys.qa.ensembles import centred_sum, chance_of_any, mean_probabilities
 Actions = tuple[int, ...]
 
 _LOW_CONFIDENCE = 0.5
+_MOST_ITEMS_READ = 500
 _ITEMS_IN_REPR = 10
 
 
@@ -101,6 +102,11 @@ class Answer:
         return render("answer.html", answer=self)
 
 
+def _pooling_key(answer: tuple[str, ...]) -> object:
+    """Reading each cell of a long list for its meaning would take longer than the search."""
+    return answer_key(answer) if len(answer) <= _MOST_ITEMS_READ else answer
+
+
 def choose(
     problem: Problem,
     beams: Sequence[Candidates],
@@ -128,7 +134,7 @@ def choose(
                 )
 
     chances = mean_probabilities(scored)
-    keys = {actions: answer_key(candidate.answer) for actions, candidate in candidates.items()}
+    keys = {actions: _pooling_key(candidate.answer) for actions, candidate in candidates.items()}
     pooled: dict[object, float] = defaultdict(float)
     for actions, key in keys.items():
         pooled[key] += chances[actions]
