@@ -1,5 +1,6 @@
 import json
 import shutil
+from itertools import chain
 
 import pytest
 import torch
@@ -10,15 +11,17 @@ from rlsys.envs.errors import DataError
 from rlsys.envs.experience import Assignment, Budget
 from rlsys.envs.tables.datasets import EXAMPLE_SET, read_split
 from rlsys.learners.mapo import shards_of
+from rlsys.learners.tensors import CPU
 from rlsys.qa.corpus import Corpus
 from rlsys.qa.evaluation import evaluate
 from rlsys.qa.model import Model
 from rlsys.qa.ranker_run import train_ranker
 from rlsys.qa.settings import TrainSettings
 from rlsys.qa.stacking import lessons_of
-from rlsys.qa.trainer import Mapo
+from rlsys.qa.trainer import Mapo, Trainer, explore
 from rlsys.qa.training import train
 from rlsys.storage import StorageError, read_tensors
+from rlsys.system.crew import LocalCrew
 from rlsys.system.run import Limits
 from rlsys.system.settings import Resources
 from tests.support.worlds import QUICK
@@ -64,6 +67,26 @@ def test_each_other_objective_learns(tmp_path, objective):
         ).accuracy
         > 0.25
     )
+
+
+def test_drills_take_turns_keep_their_one_program_and_use_no_dev_table():
+    corpus = Corpus.read(EXAMPLE_SET, ["train", "dev"])
+    training, settings = corpus.subset("train"), changed(QUICK, drills=60, drill_share=0.15)
+    drills = corpus.drills(training, settings.drill_count(training.size), 0)
+    drilled = {drill.problem.table for drill in drills}
+    assert drilled.isdisjoint(own.table for own in corpus.problems(corpus.subset("dev").indices))
+
+    examples = corpus.examples[: training.size]
+    data = examples + [drill.example for drill in drills]
+    crew = LocalCrew(Mapo.of(data, settings), data, CPU)
+    memory = explore(crew, len(examples), settings.search)
+    trainer = Trainer(settings, crew, examples, memory, training.indices, 0, drills)
+    passes = [set(chain.from_iterable(trainer._batches(number))) for number in range(3)]
+    assert all(len(own - set(training.indices)) == round(0.15 * training.size) for own in passes)
+    assert set.union(*passes) == set(range(len(data)))
+    trainer.run_epoch(lambda _: True)
+    for drill, record in zip(drills, trainer.memory.records[len(examples) :], strict=True):
+        assert record.rewarded.tolist() == [drill.actions.tolist()]
 
 
 def test_one_seed_gives_identical_weights_and_another_does_not(unbroken, tmp_path):

@@ -1,0 +1,101 @@
+import os
+import subprocess
+import sys
+from random import Random
+
+import numpy as np
+import pytest
+
+from rlsys.envs.tables.datasets import EXAMPLE_SET
+from rlsys.envs.tables.drills import _KINDS, make_drills
+from rlsys.envs.tables.drills.patterns import choose
+from rlsys.envs.tables.operators import OPERATORS
+from rlsys.envs.tables.reading import read_table
+from rlsys.envs.tables.scoring import TargetFinder, gold_answer
+from rlsys.envs.tables.space import NONE, OPERATOR, look_ahead
+from rlsys.envs.tables.table import Table
+
+TABLES = [read_table(path) for path in sorted((EXAMPLE_SET / "tables").glob("*.csv"))]
+
+
+@pytest.fixture(scope="module")
+def drills():
+    return make_drills(TABLES, 1200, seed=0)
+
+
+def steps_of(drill):
+    return drill.actions[drill.actions != NONE]
+
+
+def test_a_pattern_gives_each_of_its_texts_and_no_other():
+    random = Random(0)
+    drawn = {choose("a[b|c[d|]]|e\nf", random) for _ in range(200)}
+    assert drawn == {"ab", "acd", "ac", "e", "f"}
+
+
+def test_the_search_offers_each_program_and_would_reward_it_for_its_answer(drills):
+    for drill in drills[:300]:
+        problem, steps = drill.problem, steps_of(drill)
+        target = TargetFinder(problem.table).target(gold_answer(drill.answer), problem.verdicts)
+        for length, action in enumerate(steps):
+            _, offered, rewarded = look_ahead(problem.world, target, steps[:length])
+            assert action in offered, drill.text
+        assert rewarded[steps[-1]], drill.text
+
+
+def test_no_question_keeps_a_mark_of_its_pattern(drills):
+    assert [drill.text for drill in drills if set(drill.text) & set("[]{}<>|@")] == []
+    assert len({drill.text for drill in drills}) > 0.95 * len(drills)
+
+
+def test_nearly_every_operator_that_a_kind_names_is_drilled(drills):
+    programs = " ".join(f" {kind['program']}" for kind in _KINDS).replace("\n", " ")
+    named = {operator.name for operator in OPERATORS if f" {operator.name}(" in programs}
+    used = {
+        OPERATORS[index].name
+        for drill in drills
+        for index in drill.problem.world.actions[steps_of(drill), OPERATOR]
+    }
+    assert len(named) > 30
+    assert len(named - used) <= 3
+
+
+def test_a_truth_is_accepted_only_from_its_own_program_and_is_often_false(drills):
+    truths = [drill for drill in drills if drill.answer[0] in drill.problem.verdicts]
+    assert 0.3 < np.mean([own.answer[0] == own.problem.verdicts[0] for own in truths]) < 0.8
+    for drill in drills:
+        assert drill.accepts(drill.actions, drill.answer)
+        assert not drill.accepts(drill.actions + 1, ("something else",))
+    assert not any(own.accepts(own.actions + 1, own.answer) for own in truths)
+
+
+def test_the_seed_alone_decides_the_questions(pytestconfig):
+    code = (
+        "from rlsys.envs.tables.drills import make_drills\n"
+        "for drill in make_drills([], 40, 3): print(ascii(drill.text))"
+    )
+    printed = subprocess.check_output(
+        [sys.executable, "-c", code],
+        cwd=pytestconfig.rootpath,
+        env=os.environ | {"PYTHONHASHSEED": "7"},
+        text=True,
+    )
+    assert printed.splitlines() == [ascii(own.text) for own in make_drills([], 40, 3)]
+    assert printed.splitlines() != [ascii(own.text) for own in make_drills([], 40, 4)]
+
+
+def test_odd_tables_do_no_harm():
+    odd = [
+        Table(["Name"], [["only"]]),
+        Table(["", "Notes", "Notes"], [["", ""], ["", ""], ["-", "?"]]),
+        Table(
+            ["Name {x} [a|b]", "Kind \\ ...", "Size", "Date"],
+            [
+                ['"q"', "{set}", "<pre> ...", "[a|", "\\1"],
+                ["a | b", "a | b", "...", "...", " "],
+                ["0", "-1", "9" * 400, "0.000001", ""],
+                ["May 2020", "3 May", "2020-02-30", "2021-01-01", "1 June 1999"],
+            ],
+        ),
+    ]
+    assert len(make_drills(odd, 200, 0)) == 200
