@@ -15,6 +15,7 @@ from rlsys.envs.tables.views import View
 _DATE_FORMATS = ("%Y-%m-%d", "%Y-%m-%d", "%d %b %Y", "%b %d, %Y", "%m/%d/%Y", "%d/%m/%Y")
 _TITLE = re.compile(r"[^\W\d_]{3}.{0,25}")
 _PLAIN_NUMBER = re.compile(r"\W?[\d,.]*\W?")
+_UNKNOWN_SHARE = 0.1
 # How many columns of each kind there may be.
 _COLUMN_COUNTS = {
     "date": (0, 1, 1, 1),
@@ -65,7 +66,7 @@ def topic_of(table: Table) -> Topic:
 def made_up_topic(random: Random) -> Topic:
     """Records such as an office or a laboratory keeps, in columns that are drawn at random."""
     subject, height = weighted(_of_kind("subject"), random), random.randint(12, 48)
-    noun = choose(subject["noun"], random)
+    noun = _now_and_then_unknown(choose(subject["noun"], random), random)
     entries = [STOCK[name] for name in choose(subject["keys"], random).split()]
     for kind, counts in _COLUMN_COUNTS.items():
         # Of two columns of people, neither would be the one that "who" means.
@@ -92,6 +93,12 @@ def made_up_topic(random: Random) -> Topic:
     return Topic(table, f"{noun}|{noun}|{noun}|{noun}|{subject['also']}", described)
 
 
+def _now_and_then_unknown(word: str, random: Random) -> str:
+    """People's own tables are full of words that a model has never met."""
+    is_unknown = random.random() < _UNKNOWN_SHARE
+    return choose(STOCK["names"]["unknown"], random) if is_unknown else word
+
+
 def _of_kind(kind: str) -> list[Entry]:
     return [entry for entry in STOCK.values() if entry.get("kind") == kind]
 
@@ -102,6 +109,7 @@ def _columns(
     """One column, or several alike, and perhaps the one that goes with it."""
     for _ in range(int(choose(entry.get("repeats", "1"), random))):
         title = choose(entry["header"], random).replace("{row}", noun.title())
+        title = title if "K" in entry["roles"] else _now_and_then_unknown(title, random)
         if "range" in entry:
             cells = _numbers(entry, height, random)
         elif "days" in entry:

@@ -15,7 +15,8 @@ from rlsys.envs.tables.views import View
 
 _SLOT = re.compile(r"\{(?:([A-Z])\.?)?(\w*)(\+?)\}")
 _ARGUMENT = re.compile(r"\b([A-Z])(?:\.(\w+))?\b")
-_PLACES = ("pre", "post", "verb")
+_NEEDED_PLACES = ("noun", "nouns", "verb")
+_PLACES = (*_NEEDED_PLACES, "pre", "post")
 _CONDITIONS = {
     place: [entry for entry in QUESTIONS.values() if place in entry] for place in _PLACES
 }
@@ -50,9 +51,8 @@ class Draft:
         text = self._words(kind["ask"])
         places = [place for place in _PLACES if f"<{place}>" in text]
         count = int(choose(kind.get("conditions", "0|1|1|2"), random)) if places else 0
-        # A sentence needs its verb, and has only one.
-        chosen = [place for place in places if place == "verb"]
-        others = [place for place in places if place != "verb"]
+        chosen = [place for place in places if place in _NEEDED_PLACES]
+        others = [place for place in places if place not in _NEEDED_PLACES]
         chosen += random.choices(others, k=max(count - len(chosen), 0)) if others else []
         for place in chosen:
             step, phrase = self._condition(place)
@@ -142,7 +142,7 @@ class Draft:
                 if name == "other" and cells[row] == cells[self._rows[0]]:
                     raise UnfitError
                 said = cells[row]
-                if "W" in self._topic.entries[column]["roles"] and random.random() < 0.15:
+                if "W" in self._topic.entries[column]["roles"] and random.random() < 0.25:
                     said = said.split()[0]
                 return said, json.dumps(cells[row], ensure_ascii=False)
             case "yes":
