@@ -19,7 +19,7 @@ class TrainSettings(MapoSettings):
 
     init_rate_factor: float = Field(default=0.1, gt=0)
     """With --init, the learning rates of the policy and the ranker are multiplied by this."""
-    drills: int = Field(default=10_000, ge=0, le=1_000_000)
+    drills: int = Field(default=5000, ge=0, le=1_000_000)
     """Generated questions to train on as well, but no more than there are real ones."""
     drill_share: float = Field(default=0.4, gt=0)
     """Drills in each pass of the policy, and for the ranker, for each real question."""
