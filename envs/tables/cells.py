@@ -53,7 +53,7 @@ _SWAP_SEPARATORS = str.maketrans(",.", ".,")
 _DAY = r"(\d\d?)(?:st|nd|rd|th)?"
 _NAMED_DATE = re.compile(
     rf"(?:\b{_DAY}(?: ?- ?\d\d?)?(?: of |[-. /]+))?\b({'|'.join(MONTHS)})\b\.?"
-    rf"(?:[-, /]*{_DAY}\b(?: ?- ?\d\d?\b)?)?(?:[-,. /]+(\d{{4}})\b)?"
+    rf"(?:[-, /]*{_DAY}\b(?!:\d\d)(?: ?- ?\d\d?\b)?)?(?:[-,. /]+(\d{{4}})\b)?"
 )
 _ISO_DATE = re.compile(r"\b(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)")
 _NUMERIC_DATE = re.compile(r"\b(\d\d?)([/.]|-(?=\d\d?-\d{4}))(\d\d?)\2(\d{4}|\d\d)\b")

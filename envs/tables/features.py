@@ -51,7 +51,8 @@ def word_code(word: str) -> int:
 @lru_cache(maxsize=1 << 16)
 def _word_flags(word: str) -> bytes:
     endings = (word not in words.STOP_WORDS and word.endswith(ending) for ending in _ENDINGS)
-    return bytes([False, False, *endings, *(words.stem(word) in op.hints for op in OPERATORS)])
+    stem = words.stem(word)
+    return bytes([False, False, *endings, *[stem in operator.hints for operator in OPERATORS]])
 
 
 def shapes_and_hints(

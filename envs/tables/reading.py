@@ -1,5 +1,6 @@
 """Reading a table from a file of any format, or from a DataFrame."""
 
+import logging
 import os
 import sys
 from pathlib import Path
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
 
 TableSource: TypeAlias = "str | os.PathLike[str] | DataFrame | Table"
 
+log = logging.getLogger(__name__)
+
+_SHOWN_ROWS = 5
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _PARQUET = {".parquet", ".pq"}
 _JSON = {".json", ".jsonl", ".ndjson"}
@@ -28,7 +32,10 @@ def read_table(source: TableSource, sheet: str | None = None) -> Table:
         sheet: The name of a workbook's sheet. By default, the first that is visible and not empty.
     """
     if isinstance(source, str | os.PathLike):
-        return Table(*read_grid(source, sheet))
+        grid = read_grid(source, sheet)
+        return (
+            Table(*grid) if delimited.is_wtq_table(Path(source)) else _own_table(grid, str(source))
+        )
     _refuse_sheet(sheet, f"a {type(source).__name__}")
     if isinstance(source, Table):
         return source
@@ -39,7 +46,20 @@ def read_table(source: TableSource, sheet: str | None = None) -> Table:
         )
     from rlsys.envs.tables.formats.frames import read_frame
 
-    return Table(*without_blanks(read_frame(source, "the DataFrame"), "the DataFrame"))
+    origin = "the DataFrame"
+    return _own_table(without_blanks(read_frame(source, origin), origin), origin)
+
+
+def _own_table(grid: Grid, origin: str) -> Table:
+    table = Table(*grid)
+    if totals := table.total_rows:
+        shown = [
+            f"row {row + 1} ({next(filter(None, (own[row] for own in grid.columns)))[:40]!r})"
+            for row in totals[:_SHOWN_ROWS]
+        ]
+        more = f" and {len(totals) - len(shown):,} more" if len(totals) > len(shown) else ""
+        log.info(f"{origin}: left out as totals: {', '.join(shown)}{more}")
+    return table
 
 
 def read_grid(path: str | os.PathLike[str], sheet: str | None = None) -> Grid:

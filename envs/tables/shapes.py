@@ -1,15 +1,15 @@
 """Reading many cells at once. Cells that differ only in their digits share one run of a rule."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from rlsys.envs.arrays import Floats, Ints
+from rlsys.envs.tables.interning import NEWLINE, number_lines
 
 FEWEST_CELLS = 1000
 _FEWEST_ALIKE = 16
@@ -47,12 +47,11 @@ class Group(NamedTuple):
 
     def alike_but_for(self, part: str) -> Ints:
         """For each member, the first that differs from it only within this part of the shape."""
-        kept = np.array([mark not in part for mark in _PLACES[: self.digits.shape[1]]], np.uint8)
-        keys = np.ascontiguousarray(self.digits * kept).view(f"S{len(kept)}").ravel()
-        distinct, codes = encode(keys.tolist())
-        firsts = np.empty(len(distinct), np.int64)
-        firsts[codes[::-1]] = self.members[::-1]
-        return firsts[codes]
+        kept = [place for place in range(self.digits.shape[1]) if _PLACES[place] not in part]
+        lines = np.full((len(self.members), len(kept) + 1), NEWLINE, np.uint8)
+        lines[:, :-1] = self.digits[:, kept]
+        codes, firsts = number_lines(lines.tobytes()[:-1])
+        return self.members[firsts][codes]
 
 
 class Shapes:
@@ -94,13 +93,6 @@ class Shapes:
         return results
 
 
-def encode(texts: Sequence[Any]) -> tuple[list[Any], Ints]:
-    """The distinct texts in order, and which of them each text is."""
-    places: dict[Any, int] = defaultdict(count().__next__)
-    codes = np.fromiter(map(places.__getitem__, texts), np.int32, len(texts))
-    return list(places), codes
-
-
 def _group(lines: str, needs_words: Callable[[str], bool]) -> Iterator[Group]:
     text = np.frombuffer(f"\n{lines}\n".encode(errors="replace"), np.uint8).copy()
     is_digit = text - ord("0") < 10
@@ -114,19 +106,25 @@ def _group(lines: str, needs_words: Callable[[str], bool]) -> Iterator[Group]:
         for _ in range(_REACH):
             near |= np.roll(near, 1) | np.roll(near, -1)
         # The first letter of a cell stays, to show that the cell is no bare number.
-        near |= np.roll(text == ord("\n"), 1)
+        near |= np.roll(text == NEWLINE, 1)
         text = text[near | ~(is_letter | (text == ord(" ")))]
     shaped = text.tobytes().translate(_LETTERS_ALIKE if wordless else None)
-    shapes, codes = encode(shaped.split(b"\n")[1:-1])
+    codes, firsts = number_lines(shaped[1:-1])
+    breaks = np.flatnonzero(text == NEWLINE)
+    spans = zip(breaks[firsts].tolist(), breaks[firsts + 1].tolist(), strict=True)
+    shapes = [shaped[start + 1 : end] for start, end in spans]
     widths = np.array([shape.count(b"0") + shape.count(b"1") for shape in shapes])
     starts = widths[codes].cumsum() - widths[codes]
-    sizes, order = np.bincount(codes), np.argsort(codes, kind="stable")
+    sizes, order = (
+        np.bincount(codes),
+        np.argsort(codes.astype(np.min_scalar_type(len(shapes))), kind="stable"),
+    )
     ends = sizes.cumsum()
     for code in np.flatnonzero((sizes >= _FEWEST_ALIKE) & (widths <= len(_PLACES))).tolist():
         # Whether 1999- is a year or a debit depends on its digits.
         if not _OPEN_SPAN.search(shape := shapes[code].decode()):
             members = order[ends[code] - sizes[code] : ends[code]]
-            own = digits[starts[members, None] + np.arange(widths[code])]
+            own = sliding_window_view(digits, widths[code])[starts[members]]
             yield Group(_mark_places(shape), members, own)
 
 

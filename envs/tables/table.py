@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,7 @@ class Table:
         names: The header, made unique and non-empty so that programs can name each column.
         columns: The cells of each column, as written.
         source_rows: Where each row stood before any totals were left out.
+        total_rows: Where those stood.
         fields: The views that the columns support, by view. Field c is the text of column c.
         values: [field, row], NaN where a cell has no such value. A text's value is the first row
             that holds the same text.
@@ -50,9 +51,11 @@ class Table:
             raise TableError("a table needs a header and at least one row")
         self.header, self.names = tuple(header), _unique_names(header)
         self.source_rows: Sequence[int] = range(len(columns[0]))
-        if totals := total_rows(columns):
-            self.source_rows = [row for row in self.source_rows if row not in totals]
-            columns = [[column[row] for row in self.source_rows] for column in columns]
+        self.total_rows = sorted(totals := total_rows(columns))
+        if totals:
+            kept = [row not in totals for row in self.source_rows]
+            self.source_rows = list(compress(self.source_rows, kept))
+            columns = [tuple(compress(column, kept)) for column in columns]
         self.columns = tuple(map(tuple, columns))
         self.row_count = len(self.source_rows)
 

@@ -2,53 +2,112 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 
-from rlsys.envs.tables import cells, words
+import numpy as np
+
+from rlsys.envs.arrays import Flags, Floats, Ints
+from rlsys.envs.tables.cells import numbers_in
+from rlsys.envs.tables.views import Column
 
 _TOTAL = re.compile(r"\W*(?:grand |career |team |sub[- ]?)?totals?\b", re.IGNORECASE)
 _NAMED_TOTAL = re.compile(r"(?:\S+ ){1,3}(?:sub[- ]?)?totals?:?", re.IGNORECASE)
+_SUBTOTAL = re.compile(r"\W*(?:grand |sub[- ]?)totals?\W*$", re.IGNORECASE)
+_OTHER_LABELS = frozenset(
+    spell(label) + colon
+    for label in ("sum", "overall", "all")
+    for spell in (str.lower, str.title, str.upper)
+    for colon in ("", ":")
+)
 _LABEL_COLUMNS = 3
+_TOLERANCE = 1e-9
 
 Columns = Sequence[Sequence[str]]
 
 
 def total_rows(columns: Columns) -> set[int]:
-    """A last row that is labelled as a total, and any other whose numbers bear that label out."""
-    height, found, start = len(columns[0]), set(), 0
-    labelled = {
-        row
-        for column in columns[:_LABEL_COLUMNS]
-        for row, text in enumerate(column)
-        if "otal" in text or "OTAL" in text
-        if _TOTAL.match(text) or _NAMED_TOTAL.fullmatch(text.strip())
-    }
-    for row in sorted(labelled):
-        is_last = row == height - 1 > 0 and _reads_as_total([column[row] for column in columns])
-        parts = range(start, row) if row else [r for r in range(height) if r not in labelled]
-        if is_last or any(_adds_up(column, row, parts) for column in reversed(columns)):
+    """Rows whose label can only mean a total, or whose numbers bear such a label out."""
+    height = len(columns[0])
+    labelled = {row for column in columns[:_LABEL_COLUMNS] for row in _labelled_rows(column)}
+    if not labelled:
+        return set()
+    data = np.ones(height, np.bool_)
+    data[list(labelled)] = False
+    figures = [_Figures(column, data) for column in columns]
+    marks, found = [-1, *sorted(labelled), height], set()
+    for before, row, after in zip(marks, marks[1:], marks[2:], strict=False):
+        # A total stands below its rows, or above them, or is that of the whole table.
+        spans = (before + 1, row), (row + 1, after), (0, height)
+        cells = [column[row] for column in columns]
+        is_last = row == height - 1 > 0
+        is_plain = (is_last and _reads_as_total(cells, figures)) or any(map(_SUBTOTAL.match, cells))
+        if is_plain or any(own.add_up(row, spans) for own in reversed(figures)):
             found.add(row)
-        start = row + 1
     return found
 
 
-def _reads_as_total(row: Sequence[str]) -> bool:
+def _labelled_rows(column: Sequence[str]) -> Iterator[int]:
+    for row, text in enumerate(column):
+        if "otal" in text or "OTAL" in text:
+            if _TOTAL.match(text) or _NAMED_TOTAL.fullmatch(text.strip()):
+                yield row
+        elif text in _OTHER_LABELS:
+            yield row
+
+
+class _Figures:
+    """The numbers of a column, read when first needed, and with either decimal mark."""
+
+    def __init__(self, texts: Sequence[str], data: Flags) -> None:
+        self._texts, self._data = texts, data
+
+    @cached_property
+    def _numbers(self) -> Floats:
+        """[row, mark]; 0 for none."""
+        column = Column(self._texts)
+        both = [column.shapes.read(partial(numbers_in, comma))[:, 0] for comma in (False, True)]
+        return np.nan_to_num(column.spread(np.column_stack(both)))
+
+    @cached_property
+    def _running(self) -> tuple[Floats, Ints]:
+        """The sums and counts of the data above each row."""
+        terms = np.vstack([(0, 0), self._numbers * self._data[:, None]])
+        with np.errstate(over="ignore"):
+            return terms.cumsum(axis=0), (terms[:, 0] != 0).cumsum()
+
+    def add_up(self, row: int, spans: Sequence[tuple[int, int]]) -> bool:
+        if not any(map(str.isdecimal, self._texts[row])):
+            return False
+        sums, counts = self._running
+        return any(
+            claim and math.isclose(claim, below - above, rel_tol=_TOLERANCE)
+            for start, end in spans
+            if counts[end] - counts[start] > 1
+            for claim, above, below in zip(
+                self._numbers[row].tolist(), sums[start].tolist(), sums[end].tolist(), strict=True
+            )
+        )
+
+    def dwarf_the_rest(self) -> bool:
+        """Whether the last number is nearer to the sum of those above it than to the largest."""
+        total, largest = (
+            float(self._running[0][-1, 0]),
+            float(self._numbers[self._data, 0].max(initial=0)),
+        )
+        last = float(self._numbers[-1, 0])
+        return last > 0 and abs(last - total) <= abs(last - largest)
+
+
+def _reads_as_total(row: Sequence[str], figures: Sequence[_Figures]) -> bool:
     first = next((cell for cell in row if any(map(str.isalnum, cell))), "")
     if not (total := _TOTAL.match(first)):
         return False
-    # "Total votes" is told from the film "Total Recall" by the gaps or merged cells in its row.
-    goes_on = first[total.end() :].lstrip()[:1].isalpha()
-    return not goes_on or not all(map(str.strip, row)) or row.count(first) > 1
-
-
-def _adds_up(column: Sequence[str], row: int, parts: Sequence[int]) -> bool:
-    def readings(text: str) -> tuple[float, float]:
-        folded = words.fold(text)
-        return cells.read_numbers(folded)[0], cells.read_numbers(folded, decimal_comma=True)[0]
-
-    claims = readings(column[row])
-    if not abs(claims[0]) > 0:
-        return False
-    terms = [own for part in parts if abs((own := readings(column[part]))[0]) > 0]
-    sums = map(math.fsum, zip(*terms, strict=True))
-    return len(terms) > 1 and any(map(math.isclose, sums, claims))
+    if row.count(first) > 1:  # A merged cell.
+        return True
+    # "Total votes" may be a film, and "Total" a company, unless the rest of the row says otherwise.
+    is_bare = not first[total.end() :].lstrip()[:1].isalpha()
+    has_gaps = not all(map(str.strip, row))
+    if is_bare == has_gaps:
+        return is_bare
+    return any(own.dwarf_the_rest() for own in reversed(figures))

@@ -2,9 +2,11 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from enum import IntFlag, auto
 from functools import cached_property, lru_cache, partial
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +14,12 @@ import numpy as np
 from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.tables import cells, words
 from rlsys.envs.tables.dates import day_numbers
-from rlsys.envs.tables.shapes import Shapes, encode
+from rlsys.envs.tables.interning import number_lines
+from rlsys.envs.tables.shapes import FEWEST_CELLS, Shapes
 
 LAST_INSTANT = 1 - 1e-8  # Of a day, as late as still adds to an ordinal without carrying.
 _DATE_SHARE = 0.5
+_DISTINCT_SHARE = 0.995
 _NUMBER_SHARE = 0.4
 _SAMPLED_CELLS = 200
 _LONGEST_LIST = 200
@@ -23,9 +27,12 @@ _FOOTNOTE = re.compile(r"(?<=\S)\s?(?:\[\w{1,8}\]|[*†‡]){1,8}$")
 _DIGIT = re.compile(r"\d")
 _SCORE = re.compile(r"(?<![\d-])(\d{1,3}) ?[-:] ?(\d{1,3})(?![\d:.]|-\d)")
 _YEARS = re.compile(r"\b(1\d{3}|20\d\d) ?(?:-|to) ?(?:(\d\d)$|.{0,24}?\b(1\d{3}|20\d\d)\b)")
-_BETWEEN_PARTS = re.compile(r"[\n()]|[,;/&] | and ")
-_PLACEHOLDERS = frozenset({"", "n/a", "na", "none", "tba", "tbd", "unknown"})
-_DASHES = re.compile(r"\n([-?]+)(?=\n)")
+_SEPARATORS = ("(", ")", ", ", "; ", "/ ", "& ", " and ")
+_BETWEEN_PARTS = re.compile("|".join(map(re.escape, ("\n", *_SEPARATORS))))
+_CUT = "\1"
+_EMPTY_PARTS = re.compile(rf"{_CUT}(?:{_CUT}|[^\S\n])+")
+_BLANK = re.compile(r"\n(?=[-?ntu\n])([-?]*|n/?a|none|tb[ad]|unknown)(?=\n)")
+_PRINTABLE = bytes([ord("\n"), *range(32, 127)])
 _UNTIDY = ("  ", " \n", "\n ", "]\n", "*\n", "†\n", "‡\n")
 _MONTH_NAMES = ("", *map(str.title, words.MONTH_NAMES))
 
@@ -96,6 +103,8 @@ class Reading(NamedTuple):
 class Column:
     """Cells as their distinct texts, so that each is read once.
 
+    A long column whose cells seldom recur is taken as it is.
+
     Attributes:
         codes: [row] its place in `distinct` and in `folded`.
         lines: `folded`, one to a line.
@@ -104,10 +113,9 @@ class Column:
 
     def __init__(self, texts: Sequence[str]) -> None:
         self.texts = texts
-        self.distinct, self.codes = encode(texts)
+        self.distinct, self.codes = _distinct(texts)
         self.folded, self.lines = _fold_cells(self.distinct)
-        blanks = _PLACEHOLDERS.union(_DASHES.findall(f"\n{self.lines}\n"))
-        if blanks.isdisjoint(self.folded):
+        if not (blanks := set(_BLANK.findall(f"\n{self.lines}\n"))):
             self.blank, filled = np.zeros(len(texts), np.bool_), self.codes
         else:
             self.blank = np.fromiter(map(blanks.__contains__, self.folded), np.bool_)[self.codes]
@@ -144,20 +152,28 @@ class Column:
     def named(self, view: View, names: Sequence[str], codes: Ints | None = None) -> Reading:
         """From a name for each distinct text, or for each of the `codes` that those have."""
         rows = self.codes if codes is None else codes[self.codes]
-        firsts = _first_rows(_fold_cells(names)[0], rows)
+        firsts = _first_rows(_fold_cells(names)[1], rows)
         return Reading(view, firsts, np.array(names, object)[rows].tolist())
 
 
-def _first_rows(keys: Sequence[str], codes: Ints, *, are_distinct: bool = False) -> Floats:
-    """[row] the first row whose code has the same key; NaN for an empty key."""
-    groups = codes
-    if not are_distinct:
-        keys, merged = encode(keys)
-        groups = merged[codes]
-    starts = np.empty(len(keys))
+def _distinct(texts: Sequence[str]) -> tuple[Sequence[str], Ints]:
+    """The distinct texts in order, and which of them each text is."""
+    if len(texts) > FEWEST_CELLS:
+        probe = texts[:: len(texts) // FEWEST_CELLS]
+        if len(set(probe)) > _DISTINCT_SHARE * len(probe):
+            return texts, np.arange(len(texts), dtype=np.int32)
+    places: dict[str, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(places.__getitem__, texts), np.int32, len(texts))
+    return list(places), codes
+
+
+def _first_rows(lines: str, codes: Ints) -> Floats:
+    """[row] the first row whose code picks an equal line; NaN for an empty line."""
+    # An empty line is put first, so that it has the number 0.
+    numbers, firsts = number_lines(f"\n{lines}".encode(errors="replace"))
+    groups, starts = numbers[1:][codes], np.empty(len(firsts))
     starts[groups[::-1]] = np.arange(len(groups) - 1, -1, -1)
-    if "" in keys:
-        starts[keys.index("")] = math.nan
+    starts[0] = math.nan
     return starts[groups]
 
 
@@ -175,8 +191,9 @@ def _fold_cells(texts: Sequence[str]) -> tuple[Sequence[str], str]:
 
 
 def _is_tidy(lines: str) -> bool:
-    untidy = any(mark.strip("\n")[0] in lines and mark in lines for mark in _UNTIDY)
-    return not untidy and lines.replace("\n", "").isprintable()
+    if any(mark.strip("\n")[0] in lines and mark in lines for mark in _UNTIDY):
+        return False
+    return lines.encode(errors="replace").translate(None, _PRINTABLE).decode().isprintable()
 
 
 def _tidy(text: str) -> str:
@@ -195,7 +212,7 @@ def holds_dates(column: Column) -> bool:
 
 
 def text_views(column: Column, is_wordy: bool) -> Iterator[Reading]:
-    firsts = _first_rows(column.folded, column.codes, are_distinct=column.folded is column.distinct)
+    firsts = _first_rows(column.lines, column.codes)
     yield Reading(View.TEXT, firsts, column.texts)
     if not is_wordy:
         return
@@ -204,15 +221,21 @@ def text_views(column: Column, is_wordy: bool) -> Iterator[Reading]:
         yield Reading(View.FREQUENCY, np.where(column.blank, np.nan, np.bincount(groups)[groups]))
     sample = [text for text in column.distinct[:_SAMPLED_CELLS] if len(text) < _LONGEST_LIST]
     if 0 < 3 * sum(1 for text in sample if _BETWEEN_PARTS.search(text)) >= len(sample):
-        heads, tails, counts = [], [], []
-        for text in column.distinct:
-            parts = [*filter(None, map(str.strip, _BETWEEN_PARTS.split(text)))] or [""]
-            heads.append(parts[0])
-            tails.append(parts[-1])
-            counts.append(len(parts))
-        yield column.named(View.HEAD, heads)
-        yield column.named(View.TAIL, tails)
-        yield Reading(View.ITEMS, column.spread(counts) * ~column.blank)
+        cut = _cut_into_parts(column.distinct)
+        yield column.named(View.HEAD, [text.partition(_CUT)[0].rstrip() for text in cut])
+        yield column.named(View.TAIL, [text.rpartition(_CUT)[2] for text in cut])
+        counts = column.spread([text.count(_CUT) + 1 for text in cut])
+        yield Reading(View.ITEMS, counts * ~column.blank)
+
+
+def _cut_into_parts(texts: Sequence[str]) -> list[str]:
+    """The texts with one `_CUT` between their parts."""
+    lines = "\n".join(texts)
+    if lines.count("\n") >= len(texts):
+        lines = "\n".join([text.replace("\n", _CUT) for text in texts])
+    for separator in _SEPARATORS:
+        lines = lines.replace(separator, _CUT)
+    return [text.strip(f" {_CUT}") for text in _EMPTY_PARTS.sub(_CUT, lines).split("\n")]
 
 
 def number_views(column: Column, decimal_comma: bool) -> Iterator[Reading]:
@@ -238,7 +261,8 @@ def date_views(column: Column, order: cells.DateOrder) -> Iterator[Reading]:
     texts, codes, times = column.days
     dates = [_read_date(text, order) or cells.Date(cells.read_year(text), 0, 0) for text in texts]
     days = np.array([date.ordinal or math.nan for date in dates])[codes]
-    ordinals = column.spread(days + np.minimum(times, LAST_INSTANT) * (days % 100 > 0))
+    has_day = np.array([date.day > 0 for date in dates])[codes]
+    ordinals = column.spread(days + np.minimum(times, LAST_INSTANT) * has_day)
     yield column.named(View.MONTH_NAME, [_MONTH_NAMES[date.month] for date in dates], codes)
     if 2 * (ordinals >= 10_000).sum() < (ordinals > 0).sum():
         yield Reading(View.DATE, ordinals % 10_000)
@@ -246,7 +270,7 @@ def date_views(column: Column, order: cells.DateOrder) -> Iterator[Reading]:
     # Among dates with years, one without a year has no place in the order.
     ordinals[ordinals < 10_000] = math.nan
     yield Reading(View.DATE, ordinals)
-    yield Reading(View.YEAR, ordinals // 10_000)
+    yield Reading(View.YEAR, np.floor(ordinals / 10_000))
     yield column.named(View.YEAR_NAME, [str(date.year or "") for date in dates], codes)
 
 
@@ -270,11 +294,11 @@ def duration_views(
 def years_of(readings: dict[View, Reading]) -> Floats | None:
     """[row] the year, if the column holds dates or years; 0 for dates without one."""
     if View.DATE in readings:
-        return readings[View.DATE].values // 10_000
+        return np.floor(readings[View.DATE].values / 10_000)
     if View.NUMBER not in readings:
         return None
     numbers = readings[View.NUMBER].values
-    is_year = (numbers > 1000) & (numbers < 2100) & (numbers % 1 == 0)
+    is_year = (numbers > 1000) & (numbers < 2100) & (numbers == np.floor(numbers))
     return (
         np.where(is_year, numbers, np.nan) if is_year.sum() > 0.9 * (numbers >= 0).sum() else None
     )

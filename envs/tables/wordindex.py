@@ -7,18 +7,17 @@ has one that starts alike, and numerals never become Python objects.
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rlsys.envs.arrays import Flags, Ints
 from rlsys.envs.jit import inlined, kernel, leaf
 from rlsys.envs.tables import words
-
-Bytes = NDArray[np.uint8]
+from rlsys.envs.tables.interning import NEWLINE, Bytes, mix, slot_of
 
 _FOREIGN_MARK = re.compile(r"[^\w\x00-\x7f]")
-_NEWLINE, _SPACE, _MINUS, _POINT, _COMMA, _COLON, _ZERO, _APOSTROPHE = b"\n -.,:0'"
+_SPACE, _MINUS, _POINT, _COMMA, _COLON, _ZERO, _APOSTROPHE = b" -.,:0'"
 _PLUS, _SHARP, _A, _B, _S = b"+#abs"
 _ST, _ND, _RD, _TH = map(int.from_bytes, (b"st", b"nd", b"rd", b"th"))
 _MARK, _UNDERSCORE, _DIGIT, _LETTER = range(4)
@@ -41,15 +40,19 @@ class WordIndex:
         """`codes` tell, for each column, which of its lines each row holds."""
         self._codes = np.array(codes, np.int32)
         self.column_starts = np.concatenate([[0], np.cumsum(self._codes.max(axis=1) + 1)])
-        self.ids, self.starts, self._hashes, spelled, self._ends, leads = _index(
+        self.ids, self.starts, self._hashes, spelled, ends, leads = _index(
             columns, int(self.column_starts[-1])
         )
         self._spelled = spelled.tobytes()
         # Copies let go of the room that the kernel did not need.
-        self.ids, self._hashes, self._ends = self.ids.copy(), self._hashes.copy(), self._ends.copy()
-        self._by_lead = np.argsort(leads, kind="stable").astype(np.int32)
-        self._leads = leads[self._by_lead]
-        self._groups: dict[bytes, dict[str, list[int]]] = {}
+        self.ids, self._hashes, self._ends = self.ids.copy(), self._hashes.copy(), ends.copy()
+        lettered = leads.nonzero()[0]
+        self._by_lead = lettered[np.argsort(leads[lettered], kind="stable")]
+        sorted_leads = leads[self._by_lead]
+        cuts = np.flatnonzero(np.diff(sorted_leads, prepend=0)).tolist()
+        spans = pairwise([*cuts, len(lettered)])
+        self._spans = dict(zip(sorted_leads[cuts].tolist(), spans, strict=True))
+        self._groups: dict[int, dict[str, list[int]]] = {}
         self._found: dict[str, list[int]] = {}
 
     def spelling(self, word_id: int) -> str:
@@ -61,7 +64,9 @@ class WordIndex:
 
     def starting_like(self, word: str) -> list[str]:
         """A spelling of each key that shares the word's first two letters, the latest first."""
-        spellings = (self.spelling(ids[0]) for ids in reversed(self._group(word).values()))
+        spellings = (
+            self.spelling(ids[0]) for ids in reversed(self._group(_lead_of(word)).values())
+        )
         return [own for own in spellings if own.startswith(word[:2])]
 
     def longest_matches(self, question: Sequence[str]) -> Ints:
@@ -91,24 +96,32 @@ class WordIndex:
     def _ids_of(self, word: str) -> list[int]:
         key = words.key(word)
         if (ids := self._found.get(key)) is None:
-            alike = {own[:2]: own for own in (key, *words.OTHER_SPELLINGS.get(key, ()))}
-            ids = [i for own in alike.values() for i in self._group(own).get(key, ())]
+            ids = [i for lead in _leads_of(key) for i in self._group(lead).get(key, ())]
             numeral = word if words.is_numeral(word) else key
             if words.is_numeral(key) and words.split(numeral) == [numeral]:
                 ids += (self._hashes == _hash_of(numeral)).nonzero()[0].tolist()
             self._found[key] = ids
         return ids
 
-    def _group(self, word: str) -> dict[str, list[int]]:
-        """By key, the ids of the words that begin with the same two bytes; never numerals."""
-        lead = word.encode(errors="replace")[:2]
+    def _group(self, lead: int) -> dict[str, list[int]]:
+        """By key, the ids of the words that begin with these two bytes; never numerals."""
         if (group := self._groups.get(lead)) is None:
-            group, number = {}, int.from_bytes(lead.ljust(2, b"\0"))
-            start, end = self._leads.searchsorted(np.array((number, number + 1), np.uint16))
-            for word_id in self._by_lead[start:end].tolist():
-                group.setdefault(words.key(self.spelling(word_id)), []).append(word_id)
+            group = {}
+            if span := self._spans.get(lead):
+                for word_id in self._by_lead[span[0] : span[1]].tolist():
+                    group.setdefault(words.key(self.spelling(word_id)), []).append(word_id)
             self._groups[lead] = group
         return group
+
+
+def _lead_of(word: str) -> int:
+    return int.from_bytes(word.encode(errors="replace")[:2].ljust(2, b"\0"))
+
+
+@lru_cache(maxsize=1 << 16)
+def _leads_of(key: str) -> frozenset[int]:
+    """How the words with this key may begin."""
+    return frozenset(map(_lead_of, (key, *words.OTHER_SPELLINGS.get(key, ()))))
 
 
 def _index(columns: Iterable[str], cell_count: int) -> tuple[np.ndarray, ...]:
@@ -181,8 +194,7 @@ def _word_end(text: Bytes, start: int) -> int:
 def _hash(text: Bytes, start: int, end: int, mixed: int) -> int:
     for at in range(start, end):
         if text[at] != _COMMA:
-            mixed = (mixed ^ text[at]) * 0x2545F4914F6CDD1D
-            mixed ^= mixed >> 32 & 0xFFFFFFFF
+            mixed = mix(mixed, text[at])
     return mixed
 
 
@@ -192,7 +204,7 @@ def _next_word(text: Bytes, start: int) -> tuple[int, int]:
     if _CLASSES[text[start]] == _LETTER:
         end = _word_end(text, start)
         return end, _hash(text, start, end, 1 << 8)
-    is_spaced = (text[start - 1] == _SPACE) | (text[start - 1] == _NEWLINE)
+    is_spaced = (text[start - 1] == _SPACE) | (text[start - 1] == NEWLINE)
     first = start + (text[start] == _MINUS and is_spaced)
     last = _numeral_end(text, first)
     if last == first:
@@ -210,14 +222,6 @@ def _next_word(text: Bytes, start: int) -> tuple[int, int]:
     return end, _hash(text, first, last, (2 + (text[end - 1] == _S)) << 8)
 
 
-@inlined
-def _slot_of(mixed: int, slots: Ints, hashes: Ints) -> int:
-    slot = mixed >> 16 & (len(slots) - 1)
-    while slots[slot] >= 0 and hashes[slots[slot]] != mixed:
-        slot = (slot + 1) & (len(slots) - 1)
-    return slot
-
-
 @kernel
 def _split(text: Bytes, cell_count: int) -> tuple[np.ndarray, ...]:
     """Word ids and each cell's start; by id, the hash, spelling, its end and first two bytes."""
@@ -232,14 +236,14 @@ def _split(text: Bytes, cell_count: int) -> tuple[np.ndarray, ...]:
         if 2 * known >= len(slots):
             slots = np.full(max(2048, 4 * len(slots)), -1, np.int32)
             for word in range(known):
-                slots[_slot_of(hashes[word], slots, hashes)] = word
+                slots[slot_of(hashes[word], slots, hashes)] = word
         end, mixed = (at, 0) if text[at] <= _SPACE else _next_word(text, at)
         if end == at:
-            cell += text[at] == _NEWLINE
-            starts[cell] = count if text[at] == _NEWLINE else starts[cell]
+            cell += text[at] == NEWLINE
+            starts[cell] = count if text[at] == NEWLINE else starts[cell]
             at += 1
             continue
-        slot = _slot_of(mixed, slots, hashes)
+        slot = slot_of(mixed, slots, hashes)
         if slots[slot] < 0:
             slots[slot], hashes[known], ends[known + 1] = known, mixed, ends[known] + end - at
             lead = 256 * text[at] + text[at + 1] * (end - at > 1)

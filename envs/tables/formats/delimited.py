@@ -30,7 +30,7 @@ class _QuoteError(TableError):
 def read_delimited(path: Path) -> Grid:
     """Read a text file. One in a WikiTableQuestions folder has that set's escapes and no titles."""
     text, origin = read_text(path, TableError, MAX_BYTES), str(path)
-    if _is_wtq_table(path):
+    if is_wtq_table(path):
         lines = list(layout.filled_lines(_rows(text, origin, escapechar="\\", doublequote=False)))
         return layout.to_grid(lines[0].cells if lines else (), lines[1:], origin)
     if _MARKUP.match(text):
@@ -79,7 +79,7 @@ def _lines(text: str) -> Iterator[str]:
     return (line[0] for line in _LINE.finditer(text))
 
 
-def _is_wtq_table(path: Path) -> bool:
+def is_wtq_table(path: Path) -> bool:
     folder = path.absolute().parent
     return path.suffix == ".csv" and folder.name.endswith("-csv") and folder.parent.name == "csv"
 
