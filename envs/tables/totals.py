@@ -13,7 +13,7 @@ from rlsys.envs.tables.views import Column
 
 _TOTAL = re.compile(r"\W*(?:grand |career |team |sub[- ]?)?totals?\b", re.IGNORECASE)
 _NAMED_TOTAL = re.compile(r"(?:\S+ ){1,3}(?:sub[- ]?)?totals?:?", re.IGNORECASE)
-_SUBTOTAL = re.compile(r"\W*(?:grand |sub[- ]?)totals?\W*$", re.IGNORECASE)
+_SUBTOTAL = re.compile(r"\W*(?:(?:grand |sub[- ]?)totals?|totals)\W*$", re.IGNORECASE)
 _OTHER_LABELS = frozenset(
     spell(label) + colon
     for label in ("sum", "overall", "all")
@@ -90,13 +90,13 @@ class _Figures:
         )
 
     def dwarf_the_rest(self) -> bool:
-        """Whether the last number is nearer to the sum of those above it than to the largest."""
+        """Whether the last number is far above the others, or nearer their sum than the largest."""
         total, largest = (
             float(self._running[0][-1, 0]),
             float(self._numbers[self._data, 0].max(initial=0)),
         )
         last = float(self._numbers[-1, 0])
-        return last > 0 and abs(last - total) <= abs(last - largest)
+        return last > 0 and (abs(last - total) <= abs(last - largest) or last > 1.5 * largest > 0)
 
 
 def _reads_as_total(row: Sequence[str], figures: Sequence[_Figures]) -> bool:
