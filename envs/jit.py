@@ -6,11 +6,13 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import filelock
 import numba
 from numba import types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -68,9 +70,44 @@ def inlined(function: Function) -> Function:
     return _compile_for_kernels(function, _nrt=False, forceinline=True)
 
 
+class _LinkedLate(JITCodeLibrary):
+    """A subroutine's code, which is joined to that of its own subroutines only in a kernel.
+
+    Numba would optimise and assemble all the callees anew at each level of a chain of calls.
+    """
+
+    _linking_libraries: list[Any]
+    _shared_module: Any
+
+    def finalize(self) -> None:
+        libraries = dict.fromkeys(self._linking_libraries)
+        self._callees = [own for own in libraries if isinstance(own, _LinkedLate)]
+        self._linking_libraries = [own for own in libraries if own not in self._callees]
+        super().finalize()
+
+    def _get_module_for_linking(self) -> Any:
+        if self._shared_module is None:
+            module = super()._get_module_for_linking().clone()
+            for callee in self._callees:
+                module.link_in(callee._get_module_for_linking(), preserve=True)
+            self._shared_module = module
+        return self._shared_module
+
+
+class _SubroutineCompiler(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        codegen = self.state.targetctx.codegen()
+        self.state.library = _LinkedLate(codegen, function.__qualname__)
+        return super().compile_extra(function)
+
+
 def _compile_for_kernels(function: Function, **options: bool) -> Function:
     compiled = numba.njit(
-        error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
+        error_model="numpy",
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+        pipeline_class=_SubroutineCompiler,
+        **options,
     )(function)
     # Numba would compile a copy for each width of integer, and for each constant, that is passed.
     resolve = compiled.get_call_template

@@ -23,7 +23,7 @@ from rlsys.envs.tables.space import (
     offer,
     open_space,
     propose,
-    run_action,
+    run_actions,
 )
 
 ROOT = 0
@@ -111,8 +111,9 @@ def _offer_probable(tree: Tree, space: Space, prefix: Ints, row_set: int, log_pr
         if pick == NONE:
             break
         action = offered[pick]
+        role = ROLES[actions[action, OPERATOR]]
         if results[action] == NOT_RUN:
-            run_action(space, row_set, rows, action)
+            run_actions(space, row_set, rows, role, action, action + 1)
         if results[action] == NONE:
             count -= 1
             offered[pick], hopes[pick] = offered[count], hopes[count]
@@ -120,7 +121,7 @@ def _offer_probable(tree: Tree, space: Space, prefix: Ints, row_set: int, log_pr
         offered[pick], hopes[pick], offered[kept] = offered[kept], hopes[kept], action
         write_lookups(space, prefix, row_set, offered[kept : kept + 1], lookups)
         best = max(best, logit_of(tree.scores, lookups[0]))
-        can_end |= ROLES[actions[action, OPERATOR]] == OUTPUT
+        can_end |= role == OUTPUT
         kept += 1
     return kept
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsys.envs.arrays import Flags, Floats, Ints
-from rlsys.envs.jit import inlined, kernel, leaf, subroutine
+from rlsys.envs.jit import kernel, leaf, subroutine
 from rlsys.envs.tables import rowsets
 from rlsys.envs.tables.grammar import FORBIDDEN, MAX_LENGTH, next_stage
 from rlsys.envs.tables.language import Gives, Role
@@ -189,45 +189,47 @@ def entry_of(space: Space, row_set: int) -> int:
     return space.entries[row_set]
 
 
-@inlined
-def run_action(space: Space, row_set: int, rows: Ints, action: int) -> None:
-    """Note the result of an action on a row set that has an entry, and is listed in `rows`."""
+@leaf
+def run_actions(space: Space, row_set: int, rows: Ints, role: int, first: int, end: int) -> None:
+    """Run those of the actions `first:end` that have a role, on a set with an entry and `rows`."""
     world, scratch, out, entry = space.world, space.scratch, space.out, space.entries[row_set]
-    space.results[entry, action] = NONE
-    if not space.enabled[action]:
-        return
-    operator = world.actions[action, OPERATOR]
-    value = _execute(world, action, space.sets[row_set], rows, scratch[1], space.tally, out)
-    if math.isnan(value):
-        return
-    if ROLES[operator] != OUTPUT:
-        after = _store(out, space.sets, space.sizes, space.slots, space.entries, space.counts)
-        if after != row_set and after != ALL_ROWS:
-            space.results[entry, action] = after
-    elif GIVES[operator] != ROWS:
-        error = abs(value - space.target.values[GIVES[operator]])
-        # A count of texts that only repeats that of the rows says nothing about its column.
-        space.results[entry, action] = 2 if value == len(rows) else 0 if value == 0 else 1
-        space.rewarded[entry, action] = error < space.target.tolerance
-    else:
-        cells = scratch[2][: rowsets.unpack(out, scratch[2])]
-        field = world.actions[action, FIELD]
-        space.results[entry, action] = distinct_texts(cells, world.values[field], space.tally)
-        space.rewarded[entry, action] = _covers_target(
-            cells, space.items[field], space.target.item_count, space.tally
-        )
+    before = space.sets[row_set]
+    for action in range(first, end):
+        operator = world.actions[action, OPERATOR]
+        if ROLES[operator] != role:
+            continue
+        space.results[entry, action] = NONE
+        if not space.enabled[action]:
+            continue
+        value = _execute(world, action, before, rows, scratch[1], space.tally, out)
+        if math.isnan(value):
+            continue
+        if role != OUTPUT:
+            after = _store(out, space.sets, space.sizes, space.slots, space.entries, space.counts)
+            if after != row_set and after != ALL_ROWS:
+                space.results[entry, action] = after
+        elif GIVES[operator] != ROWS:
+            error = abs(value - space.target.values[GIVES[operator]])
+            # A count of texts that only repeats that of the rows says nothing about its column.
+            space.results[entry, action] = 2 if value == len(rows) else 0 if value == 0 else 1
+            space.rewarded[entry, action] = error < space.target.tolerance
+        else:
+            cells = scratch[2][: rowsets.unpack(out, scratch[2])]
+            field = world.actions[action, FIELD]
+            space.results[entry, action] = distinct_texts(cells, world.values[field], space.tally)
+            space.rewarded[entry, action] = _covers_target(
+                cells, space.items[field], space.target.item_count, space.tally
+            )
 
 
 @leaf
 def run_role(space: Space, row_set: int, role: int) -> int:
     """Run all actions of one role on a row set, unless that is done; return the set's entry."""
-    entry, actions = entry_of(space, row_set), space.world.actions
+    entry = entry_of(space, row_set)
     if not space.roles_run[entry] >> role & 1:
         space.roles_run[entry] |= 1 << role
         rows = space.scratch[0][: rowsets.unpack(space.sets[row_set], space.scratch[0])]
-        for action in range(len(actions)):
-            if ROLES[actions[action, OPERATOR]] == role:
-                run_action(space, row_set, rows, action)
+        run_actions(space, row_set, rows, role, 0, len(space.world.actions))
     return entry
 
 
