@@ -112,9 +112,9 @@ class ProblemMaker:
             mention_features=features.mention_features(self.table, question_words, links),
             actions=actions[:, [OPERATOR, FIELD, OTHER, LITERAL]],
         )
-        linked = links.relations[:, :MARKED_WORDS, IN_CELL:].any(axis=(0, 2)).nonzero()[0].tolist()
+        linked = links.relations[:, :MARKED_WORDS, IN_CELL:].nonzero()[1].tolist()
         world = make_world(self.table, actions, literals)._replace(
-            linked_words=sum(1 << word for word in linked)
+            linked_words=sum(1 << word for word in set(linked))
         )
         return Problem(self.table, question_words, literals, verdicts.words, world, seen)
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from rlsys.actors.tables.candidates import Policy, decode
-from rlsys.envs.tables import words
 from rlsys.envs.tables.literals import Kind
 from rlsys.envs.tables.problem import MAX_QUESTION_WORDS, Problem, ProblemMaker
 from rlsys.envs.tables.space import LITERAL, NONE, SPAN_END, SPAN_START
@@ -41,7 +40,7 @@ def _stray(own: Lesson, foreign: Lesson, is_whole: bool) -> list[str]:
         return foreign.problem.words
     for ours, theirs in zip(_names(own), _names(foreign), strict=False):
         name = foreign.problem.words[theirs]
-        if not any(words.key(word) in table.vocabulary for word in name):
+        if not any(map(table.words.has, name)):
             return question[: ours.start] + name + question[ours.stop :]
     return []
 
