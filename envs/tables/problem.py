@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import islice
 
 import numpy as np
 
@@ -154,13 +154,18 @@ class ProblemMaker:
         named = links.relations[:, :, :IN_CELL].max(axis=(1, 2)).tolist()
         # An output on two fields does not care for their order, and needs both to be named.
         is_output = operator.role is Role.OUTPUT
-        naming = {
-            (field, other): named[fields[field].column] + named[fields[other].column]
-            for field, other in product(
-                self._suited(operator.views, links), self._suited(operator.other_views, links)
+        others = self._suited(operator.other_views, links)
+        others = [other for other in others if other in self._recurs] if groups else others
+        by_naming = {n: [o for o in others if named[fields[o].column] == n] for n in (0, 1)}
+        for count in range(2, is_output, -1):
+            pairs = (
+                (field, other)
+                for field in self._suited(operator.views, links)
+                for other in by_naming.get(count - named[fields[field].column], ())
+                if fields[field].column != fields[other].column
+                if not (is_output and field > other)
+                if groups or fields[field].view is fields[other].view
             )
-            if fields[field].column != fields[other].column and not (is_output and field > other)
-            if (other in self._recurs if groups else fields[field].view is fields[other].view)
-        }
-        best = max(1 + is_output, *naming.values(), 0)
-        return [pair for pair, count in naming.items() if count == best][:_MOST_PAIRS]
+            if best := list(islice(pairs, _MOST_PAIRS)):
+                return best
+        return []

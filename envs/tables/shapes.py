@@ -55,35 +55,41 @@ class Group(NamedTuple):
 
 
 class Shapes:
-    """Folded texts, as large groups of one shape and the loose rest.
+    """Folded texts, one to a line, as large groups of one shape and the loose rest.
 
     Args:
-        lines: The texts again, one to a line.
         needs_words: Whether, in some lines, the rules to come look at any letter but `e`, or at
             one that is far from a digit. If not, more texts share a shape.
     """
 
-    def __init__(
-        self, texts: Sequence[str], lines: str, needs_words: Callable[[str], bool] = bool
-    ) -> None:
-        self.texts = texts
-        self.groups = list(_group(lines, needs_words)) if len(texts) >= FEWEST_CELLS else []
-        self.loose: Sequence[int] = range(len(texts))
+    def __init__(self, lines: str, needs_words: Callable[[str], bool] = bool) -> None:
+        self._lines, self._count = lines, lines.count("\n") + 1
+        self.groups = list(_group(lines, needs_words)) if self._count >= FEWEST_CELLS else []
+        self.loose: Sequence[int] = range(self._count)
         if self.groups:
             grouped = np.concatenate([group.members for group in self.groups])
-            self.loose = np.flatnonzero(np.bincount(grouped, minlength=len(texts)) == 0).tolist()
+            self.loose = np.flatnonzero(np.bincount(grouped, minlength=self._count) == 0).tolist()
+
+    def texts(self, indices: Sequence[int]) -> list[str]:
+        if not self.groups:
+            return list(map(self._lines.split("\n").__getitem__, indices))
+        data = f"\n{self._lines}\n".encode(errors="replace")
+        breaks = np.flatnonzero(np.frombuffer(data, np.uint8) == NEWLINE)
+        spans = zip(breaks[:-1][indices].tolist(), breaks[1:][indices].tolist(), strict=True)
+        return [data[start + 1 : end].decode() for start, end in spans]
 
     def examples(self) -> list[tuple[str, int]]:
         """A text of each shape, and how many it stands for."""
-        grouped = [(self.texts[group.members[0]], len(group.members)) for group in self.groups]
-        return grouped + [(self.texts[index], 1) for index in self.loose]
+        texts = self.texts([*(group.members[0] for group in self.groups), *self.loose])
+        counts = [len(group.members) for group in self.groups] + [1] * len(self.loose)
+        return list(zip(texts, counts, strict=True))
 
     def read(self, rule: Rule) -> Floats:
         """[text, result] of a rule that does not branch on a digit's value. Infinity is NaN."""
-        loose = np.array([rule(self.texts[index], float) for index in self.loose], np.float64)
+        loose = np.array([rule(text, float) for text in self.texts(self.loose)], np.float64)
         results = loose
         if self.groups:
-            results = np.empty((len(self.texts), len(rule("", float))))
+            results = np.empty((self._count, len(rule("", float))))
             results[self.loose] = loose.reshape(-1, results.shape[1])
             with np.errstate(over="ignore", invalid="ignore"):
                 for group in self.groups:

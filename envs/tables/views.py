@@ -33,7 +33,6 @@ _CUT = "\1"
 _EMPTY_PARTS = re.compile(rf"{_CUT}(?:{_CUT}|[^\S\n])+")
 _BLANK = re.compile(r"\n(?=[-?ntu\n])([-?]*|n/?a|none|tb[ad]|unknown)(?=\n)")
 _PRINTABLE = bytes([ord("\n"), *range(32, 127)])
-_UNTIDY = ("  ", " \n", "\n ", "]\n", "*\n", "†\n", "‡\n")
 _MONTH_NAMES = ("", *map(str.title, words.MONTH_NAMES))
 
 
@@ -114,32 +113,39 @@ class Column:
     def __init__(self, texts: Sequence[str]) -> None:
         self.texts = texts
         self.distinct, self.codes = _distinct(texts)
-        self.folded, self.lines = _fold_cells(self.distinct)
+        self.lines = _fold_cells(self.distinct)
         if not (blanks := set(_BLANK.findall(f"\n{self.lines}\n"))):
             self.blank, filled = np.zeros(len(texts), np.bool_), self.codes
         else:
             self.blank = np.fromiter(map(blanks.__contains__, self.folded), np.bool_)[self.codes]
             filled = self.codes[~self.blank]
         sampled = filled[:: 1 + len(filled) // _SAMPLED_CELLS].tolist()
-        self.sample = [self.folded[code] for code in sampled]
+        if len(texts) < FEWEST_CELLS:
+            self.sample = [self.folded[code] for code in sampled]
+        else:
+            self.sample = [_tidy(words.fold(self.distinct[code])) for code in sampled]
         self.has_digits = bool(_DIGIT.search("".join(self.sample)))
 
     @cached_property
+    def folded(self) -> list[str]:
+        return self.lines.split("\n")
+
+    @cached_property
     def shapes(self) -> Shapes:
-        return Shapes(self.folded, self.lines, cells.needs_words)
+        return Shapes(self.lines, cells.needs_words)
 
     @cached_property
     def days(self) -> tuple[list[str], Ints, Floats]:
         """A text for each date; for each distinct text, which that is, and its time of day."""
-        shapes = Shapes(self.folded, self.lines)
-        stand_ins = np.arange(len(self.folded))
+        shapes = Shapes(self.lines)
+        stand_ins = np.arange(len(self.distinct))
         for group in shapes.groups:
             if time := cells.TIME.search(group.shape):
                 stand_ins[group.members] = group.alike_but_for(
                     group.shape[time.start() : time.end()]
                 )
         own = stand_ins == np.arange(len(stand_ins))
-        texts = [self.folded[index] for index in own.nonzero()[0].tolist()]
+        texts = shapes.texts(own.nonzero()[0].tolist())
         return texts, own.cumsum()[stand_ins] - 1, shapes.read(cells.time_of_day)[:, 0]
 
     def spread(self, values: Sequence[float] | Floats) -> Floats:
@@ -152,7 +158,7 @@ class Column:
     def named(self, view: View, names: Sequence[str], codes: Ints | None = None) -> Reading:
         """From a name for each distinct text, or for each of the `codes` that those have."""
         rows = self.codes if codes is None else codes[self.codes]
-        firsts = _first_rows(_fold_cells(names)[1], rows)
+        firsts = _first_rows(_fold_cells(names), rows)
         return Reading(view, firsts, np.array(names, object)[rows].tolist())
 
 
@@ -177,23 +183,23 @@ def _first_rows(lines: str, codes: Ints) -> Floats:
     return starts[groups]
 
 
-def _fold_cells(texts: Sequence[str]) -> tuple[Sequence[str], str]:
-    """The texts folded, as a list and one to a line."""
-    joined = "\n".join(texts)
-    lines = words.fold_long(joined)
+def _fold_cells(texts: Sequence[str]) -> str:
+    """The texts folded, one to a line."""
+    lines = words.fold_long("\n".join(texts))
     if lines.count("\n") >= len(texts):
-        folded = [_tidy(words.fold(text)) for text in texts]
-    elif _is_tidy(f"\n{lines}\n"):
-        return texts if lines == joined else lines.split("\n"), lines
-    else:
-        folded = list(map(_tidy, lines.split("\n")))
-    return folded, "\n".join(folded)
+        return "\n".join([_tidy(words.fold(text)) for text in texts])
+    return lines if _is_tidy(f"\n{lines}\n") else "\n".join(map(_tidy, lines.split("\n")))
 
 
 def _is_tidy(lines: str) -> bool:
-    if any(mark.strip("\n")[0] in lines and mark in lines for mark in _UNTIDY):
+    if any(mark in lines and f"{mark}\n" in lines for mark in "]*†‡"):
         return False
-    return lines.encode(errors="replace").translate(None, _PRINTABLE).decode().isprintable()
+    data = lines.encode(errors="replace")
+    text = np.frombuffer(data, np.uint8)
+    spaces, gaps = text == ord(" "), text <= ord(" ")
+    if (spaces[1:-1] & (gaps[2:] | gaps[:-2])).any():
+        return False
+    return data.translate(None, _PRINTABLE).decode().isprintable()
 
 
 def _tidy(text: str) -> str:

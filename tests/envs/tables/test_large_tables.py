@@ -55,7 +55,7 @@ def test_cells_read_by_their_shape_are_read_as_one_by_one(forms, monkeypatch):
     ]
     plain = Table(["a"], [cells])
     monkeypatch.setattr(shapes, "FEWEST_CELLS", 1)
-    assert shapes.Shapes(cells, "\n".join(cells)).groups
+    assert shapes.Shapes("\n".join(cells)).groups
     bulk = Table(["a"], [cells])
     assert bulk.fields == plain.fields
     assert bulk.texts == plain.texts
