@@ -11,7 +11,6 @@ import random
 import subprocess
 import time
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -20,7 +19,7 @@ from statistics import median
 import numpy as np
 import psutil
 import torch
-from timing import RLSYS, cpu_seconds, watched
+from timing import RLSYS, cpu_seconds, time_learning, watched
 
 from rlsys.actors.parsing.actor import Sampling, Visit
 from rlsys.actors.tables.actor import Actor, warm_up
@@ -69,15 +68,7 @@ def costs(data: Path, _: Path) -> None:
     examples, wide = examples_of(data), SearchSettings(enumerated=20_000, stored=4096)
     recipe = Mapo.of(examples, TrainSettings())
     with hire(recipe, examples, Resources(actors=0, device="cpu")) as crew:
-        trainer, learn, learning = recipe.trainer(crew, examples), crew.learn_each, []
-
-        def timed(jobs: Sequence) -> list:
-            with cpu_seconds() as elapsed:
-                results = learn(jobs)
-                learning.append(elapsed())
-            return results
-
-        crew.learn_each = timed
+        trainer, learning = recipe.trainer(crew, examples), time_learning(crew)
         _, bare = epoch_cost(trainer, crew)
         step = sum(learning) / len(learning)
         print(f"no Ray: {1000 * bare:.1f} CPU ms a step, of which the learner {1000 * step:.1f}")

@@ -8,20 +8,15 @@ import gc
 import json
 import sys
 from pathlib import Path
-from typing import Any
 
-import gymnasium
-import numpy as np
 import psutil
 import torch
-from timing import cpu_seconds, watched
+from timing import cpu_seconds, time_learning, watched
 
 from rlsys.actors.tables.actor import warm_up
-from rlsys.envs.tables.datasets import EXAMPLE_SET, read_split
-from rlsys.envs.tables.table import Table
+from rlsys.envs.tables.datasets import EXAMPLE_SET
 from rlsys.learners.tensors import CPU
 from rlsys.qa.corpus import Corpus
-from rlsys.qa.model import Model
 from rlsys.qa.settings import TrainSettings
 from rlsys.qa.trainer import Mapo, Trainer, explore
 from rlsys.system.crew import LocalCrew
@@ -61,15 +56,7 @@ def core(data: Path, _: Path) -> None:
         )
 
     trainer = Trainer(settings, crew, examples, memory, range(len(examples)), max_lag=0)
-    learn, learning = crew.learn_each, []
-
-    def timed(job: Any) -> Any:
-        with cpu_seconds() as elapsed:
-            result = learn(job)
-            learning.append(elapsed())
-        return result
-
-    crew.learn_each = timed
+    learning = time_learning(crew)
     with cpu_seconds() as elapsed:
         trainer.run_epoch(lambda _: True)
         questions, acting = trainer.step * settings.batch_size, elapsed() - sum(learning)
@@ -78,21 +65,11 @@ def core(data: Path, _: Path) -> None:
     )
 
 
-def environment(data: Path, _: Path) -> None:
-    """Random masked play through Gymnasium."""
-    env, random, steps = (
-        gymnasium.make("rlsys.envs:TableQA-v0", data=data, split="dev"),
-        np.random.default_rng(0),
-        50_000,
-    )
-    observation, _ = env.reset(seed=0)
-    with cpu_seconds() as elapsed:
-        for _ in range(steps):
-            offered = observation["action_mask"].nonzero()[0]
-            observation, _, ended, _, _ = env.step(offered[random.integers(len(offered))])
-            if ended:
-                observation, _ = env.reset()
-        print(f"Gymnasium: {steps / elapsed():.0f} steps/CPU s")
+def coverage(data: Path, _: Path) -> None:
+    examples, settings = Corpus.read(data, ["dev"]).examples, TrainSettings()
+    crew = LocalCrew(Mapo.of(examples, settings), examples, CPU)
+    solved = explore(crew, len(examples), settings.search).solved()
+    print(f"{solved.mean():.2%} of {len(examples)} dev questions have a rewarded program")
 
 
 def train(data: Path, out: Path) -> None:
@@ -132,32 +109,7 @@ def predict(data: Path, out: Path) -> None:
         )
 
 
-def ask(_: Path, out: Path) -> None:
-    """One question from the shell, and through the Python API on tables of growing size."""
-    question = read_split(EXAMPLE_SET, "test")[0]
-    _, wall, _, _ = watched("qa", "ask", question.table, question.text, "--model", out / "default")
-    print(f"qa ask: {wall:.1f} s")
-    model, random = Model.load(out / "default"), np.random.default_rng(0)
-    model.ask(question.table, question.text)
-    for height in (50, 1_000, 10_000, 100_000):
-        numbers = random.integers(1000, size=(height, 8)).astype(str).tolist()
-        rows = [
-            [f"order {index}", ("north", "south")[index % 2], *row]
-            for index, row in enumerate(numbers)
-        ]
-        with cpu_seconds() as elapsed:
-            table = Table.from_rows(
-                ["Order", "Region", "Revenue", *(f"Cost {n}" for n in range(7))], rows
-            )
-            model.ask(table, "Which order has the highest revenue?")
-            first = elapsed()
-            model.ask(table, "What is the total revenue in the north?")
-            print(
-                f"{height} rows by 10: first answer {first:.3f} CPU s, next {elapsed() - first:.3f}"
-            )
-
-
-PARTS = {part.__name__: part for part in (core, environment, train, quick, actors, predict, ask)}
+PARTS = {part.__name__: part for part in (core, coverage, train, quick, actors, predict)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

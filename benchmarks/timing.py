@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import psutil
 
@@ -16,6 +17,20 @@ RLSYS = [sys.executable, "-m", "rlsys"]
 def cpu_seconds() -> Iterator[Callable[[], float]]:
     start = time.process_time()
     yield lambda: time.process_time() - start
+
+
+def time_learning(crew: Any) -> list[float]:
+    """A list that from now on gets the CPU seconds of each of the crew's learner steps."""
+    learn, times = crew.learn_each, []
+
+    def timed(jobs: Any) -> Any:
+        with cpu_seconds() as elapsed:
+            results = learn(jobs)
+            times.append(elapsed())
+        return results
+
+    crew.learn_each = timed
+    return times
 
 
 def watched(*arguments: object) -> tuple[str, float, float, float]:

@@ -4,7 +4,6 @@ import tomllib
 
 import pytest
 
-from rlsys import storage
 from rlsys.parser.sweep_plan import FrontierPlan
 from rlsys.qa.settings import TrainSettings
 from rlsys.qa.sweep_plan import SweepPlan
@@ -21,10 +20,6 @@ def test_the_python_examples_run_and_print_what_they_say(
         shutil.copytree(ROOT / example, example)
     shutil.copytree(run / "model", "runs/demo")
     shutil.copytree(grammar, "runs/grammar")
-    if not (storage.SHIPPED / "qa").exists():
-        shutil.copytree(run / "model", "shipped/qa")
-        shutil.copytree(grammar, "shipped/parser")
-        monkeypatch.setattr(storage, "SHIPPED", tmp_path / "shipped")
 
     names = {}
     for code in examples(page):

@@ -1,0 +1,165 @@
+"""The model inside the package, on tables as people have them."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from rlsys import Model, RlsysError, Table, read_table
+from rlsys.envs.tables.datasets import read_split
+from rlsys.envs.tables.syntax import parse_program
+from rlsys.qa.evaluation import evaluate
+from rlsys.storage import SHIPPED
+
+WORKPLACE = Path(__file__).parents[3] / "benchmarks" / "workplace"
+SALES = pd.DataFrame(
+    [
+        (year, f"Q{quarter}", region, base + 1000 * (year - 2022) + 37 * quarter)
+        for year in (2022, 2023)
+        for quarter in (1, 2, 3, 4)
+        for region, base in (("North", 4000), ("South", 6500))
+    ],
+    columns=["Year", "Quarter", "Region", "Revenue"],
+)
+LEDGER = """Customer,Date,Amount
+Acme,2024-03-15,"$1,200.10"
+Bolt,2024-04-02,$75.20
+Acme,2024-04-20,-$30.05
+"""
+
+
+@pytest.fixture(scope="module")
+def model():
+    return Model.load()
+
+
+def test_a_fresh_install_answers_without_a_model_being_named(rlsys, tmp_path):
+    SALES.to_csv(tmp_path / "sales.csv", index=False)
+    printed = rlsys("qa", "ask", tmp_path / "sales.csv", "What is the lowest revenue?", "--json")
+    assert json.loads(printed)["answer"] == [str(SALES.Revenue.min())]
+
+
+def test_the_models_have_cards_and_fit_in_25_megabytes():
+    assert {card.parent.name for card in SHIPPED.glob("*/README.md")} == {"qa", "parser"}
+    assert sum(path.stat().st_size for path in SHIPPED.glob("*/*")) <= 25_000_000
+
+
+def test_it_answers_four_in_five_workplace_questions(model):
+    assert evaluate(model, read_split(WORKPLACE / "dev.csv")).accuracy >= 0.8
+
+
+def test_the_highest_and_the_total_of_one_region(model):
+    north = SALES.Revenue[SALES.Region == "North"]
+    asked = [f"What is the {word} revenue in the North?" for word in ("highest", "total")]
+    assert list(map(str, model.ask_many(SALES, asked))) == [str(north.max()), str(north.sum())]
+
+
+def test_the_answer_may_be_in_the_last_row_of_the_last_column(model):
+    header = ["Item", *(f"Reading {number}" for number in range(57)), "Owner"]
+    items = [f"item {row}" for row in range(29_999)] + ["zither"]
+    owners = ["Ann", "Bob"] * 14_999 + ["Ann", "Cleo"]
+    table = Table(header, [items, *[["1", "2", "3"] * 10_000] * 57, owners])
+    answer = model.ask(table, "Who is the owner of the zither?")
+    assert (answer.items, answer.cells) == (("Cleo",), [(29_999, 58)])
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "What is the capital of Peru?",
+        "Who wrote Hamlet?",
+        "How many moons does Jupiter have?",
+        "Tell me a joke",
+        "What was the revenue in Atlantis?",
+    ],
+)
+def test_a_question_that_the_table_does_not_answer_is_said_to_be_doubtful(model, question):
+    answer = model.ask(SALES, question)
+    assert answer.confidence < 0.5
+    assert "may not answer" in answer.warnings[0]
+
+
+def test_a_frames_index_and_order_change_nothing_and_it_is_left_unchanged(model):
+    frame = pd.DataFrame({"City": ["Oslo", "Lima", "Pune"], "Rain": [763, 16, 722]})
+    for own in (frame.set_axis([2000, 2010, 2020]), frame.sample(frac=1, random_state=1)):
+        before = own.copy()
+        assert model.ask(own, "Which city has the least rain?").items == ("Lima",)
+        pd.testing.assert_frame_equal(own, before)
+
+
+def test_a_frame_of_mixed_types_gives_the_answers_of_its_csv(model, tmp_path):
+    frame = pd.DataFrame(
+        {
+            "Name": pd.array(["Ada", "Bo", "Cy"], "string[pyarrow]"),
+            "Age": [31, 45, 28],
+            "Score": [7.5, None, 9.25],
+            "Joined": pd.to_datetime(["2021-05-03", "2019-11-20", "2023-01-15"]),
+        }
+    )
+    frame.to_csv(tmp_path / "people.csv", index=False)
+    expected = {"Who has the highest score?": "Cy", "When did Bo join?": "2019-11-20"}
+    for source in (frame, tmp_path / "people.csv"):
+        assert list(map(str, model.ask_many(source, expected))) == list(expected.values())
+
+
+def test_a_sum_is_exact_and_its_printed_program_gives_it(model):
+    rows = [["Leeds", "4512"], ["York", "120"], ["Leeds", "3934"]]
+    table = Table.from_rows(["Shop", "Visitors"], rows)
+    answer = model.ask(table, "What is the total number of visitors in Leeds?")
+    assert answer.items == parse_program(str(answer.program), table).run().answer == ("8446",)
+
+
+def test_a_long_cell_comes_back_whole(model):
+    story = "Seen, logged (twice) and filed.\n" * 39 + "Closed by the night shift."
+    table = Table.from_rows(["Ticket", "Description"], [["alpha", "Open"], ["bravo", story]])
+    assert model.ask(table, "What is the description of ticket bravo?").items == (story,)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        LEDGER,
+        "Ledger for 2024,,\n,,\n" + LEDGER + ',,\nTotal,,"$1,245.25"\n',
+        "Customer;Date;Amount\nAcme;15.03.2024;1.200,10 €\nBolt;02.04.2024;75,20 €\n"
+        "Acme;20.04.2024;-30,05 €\n",
+        'Customer,,Date,Amount\nAcme,,3/15/2024,"1,200.10"\nBolt,,4/2/2024,75.20\n'
+        "Acme,,4/20/2024,(30.05)\n",
+    ],
+    ids=["clean", "title and total", "german", "american"],
+)
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
+def test_a_ledger_gives_the_same_answers_however_it_was_saved(model, tmp_path, text, encoding):
+    (tmp_path / "ledger.csv").write_text(text, encoding, newline="\r\n")
+    expected = {
+        "What is the total amount for Acme?": "1170.05",
+        "What is the total amount in April?": "45.15",
+        "Which customer had the lowest amount?": "Acme",
+    }
+    answers = model.ask_many(tmp_path / "ledger.csv", expected)
+    assert list(map(str, answers)) == list(expected.values())
+
+
+def test_cells_count_the_rows_of_totals_that_were_left_out(model):
+    rows = [["ash", "1"], ["elm", "2"], ["Subtotal", "3"], ["oak", "2.5"]]
+    answer = model.ask(Table.from_rows(["Tree", "Height"], rows), "Which tree is the tallest?")
+    assert (answer.items, answer.cells) == (("oak",), [(3, 0)])
+
+
+@pytest.mark.parametrize(
+    "question",
+    ["How many orders were in February?", "Which order is the latest?", "Orders before 2024-02-01"],
+)
+def test_a_day_is_never_taken_for_a_month(model, question):
+    rows = [["desk", "01/02/2024", "5"], ["lamp", "03/01/2024", "7"], ["sofa", "02/03/2024", "9"]]
+    table = Table.from_rows(["Order", "Date", "Price"], rows)
+    with pytest.raises(RlsysError, match=r"'Date'.*01/02/2024.*day first or month first"):
+        model.ask(table, question)
+    assert model.ask(table, "What is the price of the lamp?").items == ("7",)
+    assert model.ask(table, "What is the date of the lamp?").items == ("03/01/2024",)
+
+
+def test_nor_is_a_day_in_the_question(model):
+    table = read_table(pd.DataFrame({"Day": ["2024-01-02", "2024-02-01"], "Sales": [5, 7]}))
+    with pytest.raises(RlsysError, match="01/02/2024 could be day first"):
+        model.ask(table, "What were the sales on 01/02/2024?")
