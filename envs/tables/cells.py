@@ -170,13 +170,13 @@ def numbers_in(
 
 
 def date_order(texts: Iterable[str]) -> DateOrder:
-    """The order that a column's own dates prove, by a part above 12."""
+    """The order that a column's own dates prove, by a part above 12; none if they prove both."""
     dates = [match for text in texts if (match := _NUMERIC_DATE.search(text))]
-    day_first = sum(int(date[1]) > 12 for date in dates)
-    month_first = sum(int(date[3]) > 12 for date in dates)
+    day_first = any(int(date[1]) > 12 >= int(date[3]) for date in dates)
+    month_first = any(int(date[3]) > 12 >= int(date[1]) for date in dates)
     if day_first == month_first:
         return DateOrder.UNKNOWN
-    return DateOrder.DAY_FIRST if day_first > month_first else DateOrder.MONTH_FIRST
+    return DateOrder.DAY_FIRST if day_first else DateOrder.MONTH_FIRST
 
 
 def unclear_date(texts: Iterable[str]) -> str:

@@ -52,6 +52,7 @@ _OUTCOMES = {
 _NOT_QUANTITIES = int(TEXTS | View.ITEMS)
 _AFFIRMATIONS = ("yes", "y", "true")
 _LONGEST_ALIAS = 3
+_NOT_IN_INITIALS = words.STOP_WORDS - {"of", "and"}
 _MOST_PLACES = 100
 _HEADER_SYMBOLS = str.maketrans({"%": " percent ", "#": " number ", "№": " number "})
 _CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])")
@@ -182,11 +183,12 @@ class Linker:
 
     def _alias_mentions(self, question: list[str], stems: list[str]) -> Iterator[Mention]:
         """Cells that hold another name for some of the words, or their initials."""
-        for start, word in enumerate(question):
+        for start in range(len(question)):
             for end in range(start + 1, min(start + _LONGEST_ALIAS, len(question)) + 1):
                 phrases = ALIASES.get(tuple(stems[start:end]), [])
-                if end - start == _LONGEST_ALIAS and word not in words.STOP_WORDS:
-                    phrases = [*phrases, ["".join(own[0] for own in question[start:end])]]
+                run = question[start:end]
+                if len(run) == _LONGEST_ALIAS and _NOT_IN_INITIALS.isdisjoint(run):
+                    phrases = [*phrases, ["".join(own[0] for own in run)]]
                 for phrase in phrases:
                     for column, is_cell in self._columns_with(phrase):
                         # A number or letter within a cell is too seldom what an alias means.
@@ -249,7 +251,8 @@ class Linker:
                 return dated if view is View.DATE else None
             case (Date() as first, Date() as last):
                 undated = first._replace(year=0), last._replace(year=0)
-                return None if view is not View.DATE else value if highest > 10_000 else undated
+                period = value if highest > 10_000 else undated
+                return period if view is View.DATE and period[0] < period[1] else None
             case (float(low), float(high)) | (float(low) as high):
                 is_year = 1000 < low < 2100 and 1000 < lowest <= highest < 2100
                 plausible = is_year or (is_named and view is View.NUMBER)
@@ -289,14 +292,11 @@ class Linker:
         """Small whole numbers, as so many rows (three) or as one row's place (third)."""
         for place, word in enumerate(question):
             number = 1.0 if word == "once" else 2.0 if word == "twice" else number_of(word)
-            is_ordinal = word in words.ORDINALS or (word[-1].isalpha() and words.is_numeral(word))
-            if (
-                word == "next"
-                and place + 1 < len(question)
-                and question[place + 1] in ("to", "last")
-            ):
+            is_ordinal = word in words.ORDINALS or word.endswith(("st", "nd", "rd", "th"))
+            if question[place : place + 3] == ["next", "to", "last"]:
                 number, is_ordinal = 2.0, True
-            if number and number.is_integer() and is_ordinal < number <= _MOST_PLACES:
+            is_whole = number is not None and number.is_integer() and not word.endswith("s")
+            if number and is_whole and is_ordinal < number <= _MOST_PLACES:
                 kind = Kind.PLACE if is_ordinal else Kind.COUNT
                 yield Mention(place_literal(self.table, kind, number), place, place + 1)
 

@@ -66,9 +66,7 @@ class Space(NamedTuple):
     sizes: Ints  # [set]
     slots: Ints  # The hash table over `sets`.
     entries: Ints  # [set] its entry in the next three, once it has one
-    results: (
-        Ints  # [entry, action] the next set, or the number of items in the answer; NONE; NOT_RUN
-    )
+    results: Ints  # [entry, action] the next set, or the answer's size; else NONE or NOT_RUN
     rewarded: Flags  # [entry, action]
     roles_run: Ints  # [entry] one bit for each role
     counts: Ints  # Sets and entries in use.

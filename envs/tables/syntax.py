@@ -108,6 +108,8 @@ def _literal(column: ast.expr, node: ast.expr, operator: Operator, table: Table)
     match node:
         case ast.Constant(str(text)) | ast.Call(ast.Name("words"), [ast.Constant(str(text))], []):
             field = _field(column, operator.views & View.TEXT, table)
+            if not words.split(text):
+                raise ProgramError("a text needs a word or a number; an empty cell is blank()")
             return text_literal(
                 table, field, words.split(text), whole=isinstance(node, ast.Constant)
             )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 YES_OR_NO = ("yes", "no")
 
-_AUXILIARIES = frozenset("is are was were did does do has have had can could will".split())
+_OPENINGS = frozenset("is are was were did does do has have had can could will any".split())
 _OPPOSITES = {
     "more greater higher larger bigger longer taller heavier above over": (
         "less fewer lower smaller shorter lighter below under"
@@ -40,4 +40,4 @@ def find_verdicts(question: list[str]) -> Verdicts | None:
         second = first + 1 + (joint.index("or") + 1 if "or" in joint else 0)
         if second < len(question) and (choice := _CHOICES.get((word, question[second]))):
             return Verdicts(choice, second)
-    return Verdicts() if question[0] in _AUXILIARIES else None
+    return Verdicts() if question[0] in _OPENINGS else None

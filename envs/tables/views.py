@@ -271,7 +271,8 @@ def date_views(column: Column, order: cells.DateOrder) -> Iterator[Reading]:
     ordinals = column.spread(days + np.minimum(times, LAST_INSTANT) * has_day)
     yield column.named(View.MONTH_NAME, [_MONTH_NAMES[date.month] for date in dates], codes)
     if 2 * (ordinals >= 10_000).sum() < (ordinals > 0).sum():
-        yield Reading(View.DATE, ordinals % 10_000)
+        ordinals %= 10_000
+        yield Reading(View.DATE, np.where(ordinals > 0, ordinals, np.nan))
         return
     # Among dates with years, one without a year has no place in the order.
     ordinals[ordinals < 10_000] = math.nan

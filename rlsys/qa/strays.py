@@ -15,29 +15,34 @@ from rlsys.learners.tables.ranker_update import Lesson
 def stray_lessons(
     lessons: Sequence[Lesson], policy: Policy, share: float, width: int, seed: int
 ) -> list[Lesson]:
-    """About `share` as many again, whose programs are all wrong."""
+    """Up to `share` as many again: questions put to another table, or with a name swapped."""
     random = np.random.default_rng(seed)
     pairs = random.integers(len(lessons), size=(round(share * len(lessons)), 2)).tolist()
     makers: dict[Table, ProblemMaker] = {}
     problems: list[Problem] = []
-    for turn, (own, foreign) in enumerate(pairs):
-        table = lessons[own].problem.table
-        if question := _stray(lessons[own], lessons[foreign], is_whole=turn % 3 == 0):
+    for turn, (first, second) in enumerate(pairs):
+        own, foreign, is_whole = lessons[first], lessons[second], turn % 3 == 0
+        question = foreign.problem.words if is_whole else _with_foreign_name(own, foreign)
+        if question:
+            table = own.problem.table
             maker = makers[table] = makers.get(table) or ProblemMaker(table)
-            problems.append(maker.pose(" ".join(question[:MAX_QUESTION_WORDS])))
+            problem = maker.pose(" ".join(question[:MAX_QUESTION_WORDS]))
+            # A question such as "how many rows are there" is at home on any table.
+            if not is_whole or 2 * _linked_words(problem) < _linked_words(foreign.problem):
+                problems.append(problem)
     return [
         Lesson(problem, beam, [False] * len(beam.programs))
         for problem, beam in zip(problems, decode(policy, problems, width), strict=True)
     ]
 
 
-def _stray(own: Lesson, foreign: Lesson, is_whole: bool) -> list[str]:
-    """Another table's question; or the table's own, about something that only the other has."""
+def _linked_words(problem: Problem) -> int:
+    return int(problem.features.relations.any(axis=(0, 2)).sum())
+
+
+def _with_foreign_name(own: Lesson, foreign: Lesson) -> list[str]:
+    """A table's own question, about something that only another table has."""
     table, question = own.problem.table, own.problem.words
-    if foreign.problem.table is table:
-        return []
-    if is_whole:
-        return foreign.problem.words
     for ours, theirs in zip(_names(own), _names(foreign), strict=False):
         name = foreign.problem.words[theirs]
         if not any(map(table.words.has, name)):

@@ -69,3 +69,14 @@ def test_a_column_whose_days_could_be_months_is_listed():
     unclear, clear = ["01/02/2024", "03/03/2024"], ["13/02/2024", "01/02/2024"]
     assert Table(["a"], [unclear]).unclear_dates == {0: "01/02/2024"}
     assert not Table(["a", "b"], [unclear, clear]).unclear_dates
+
+
+def test_a_column_that_proves_both_orders_of_dates_is_unclear():
+    table = Table(["Day"], [["13/01/2024", "14/01/2024", "01/15/2024", "01/02/2024"]])
+    assert table.unclear_dates == {0: "01/02/2024"}
+
+
+def test_a_bare_year_has_no_place_among_dates_without_one():
+    table = Table(["Day"], [["3 May", "4 June", "5 July", "1998"]])
+    dates = table.values[table.fields.index((0, View.DATE))]
+    np.testing.assert_array_equal(dates, [503, 604, 705, np.nan])
