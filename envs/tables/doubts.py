@@ -1,8 +1,11 @@
-"""Answers that would rest on a guess at which part of a date such as 01/02/2024 is the day."""
+"""Reasons to doubt an answer that no network need weigh."""
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from rlsys.envs.tables import words
+from rlsys.envs.tables.linking import MEANS_HEADER
 from rlsys.envs.tables.literals import Kind
 from rlsys.envs.tables.problem import Problem
 from rlsys.envs.tables.quantities import numeric_date
@@ -14,28 +17,44 @@ _TIME_WORDS = words.stems(
     """month monthly quarter q days latest earliest earlier later recent recently oldest newest
     first last next previous before after since until"""
 ) | frozenset(map(words.stem, words.MONTHS))
+_ON_ANY_TABLE = words.stems(
+    "row line entry record item table sheet chart file data we our me us give show tell t"
+)
 _WAY_OUT = "could be day first or month first. Write dates as 2024-02-01, or name the month."
 
 
+def is_foreign(problem: Problem) -> bool:
+    """Whether the question is about something, and names no header and no cell of the table."""
+    seen = problem.features
+    linked = seen.relations.any(axis=0)
+    if np.delete(linked, MEANS_HEADER, axis=1).any():
+        return False
+    explained = (linked.any(axis=1) | seen.hints.any(axis=1) | seen.shapes[:, 0]).tolist()
+    return any(
+        not (is_explained or word in words.STOP_WORDS or words.stem(word) in _ON_ANY_TABLE)
+        for word, is_explained in zip(problem.words, explained, strict=True)
+    )
+
+
 def date_doubt(problem: Problem, actions: Sequence[int]) -> str | None:
-    """Why a program's answer to the question cannot be given, if it cannot."""
+    """The message, if a program's answer rests on a guess at the day of a date like 01/02/2024."""
     table, question = problem.table, problem.words
     if not any(view is View.DATE for _, view in table.fields):
         return None
     steps = problem.world.actions[[action for action in actions if action != NONE]].tolist()
     # Words that are found as a cell spells them need no reading.
-    spelled = {
-        place
+    spelled = [
+        range(step[SPAN_START], step[SPAN_END])
         for step in steps
         if step[LITERAL] != NONE and problem.literals[step[LITERAL]].kind <= Kind.WORDS
-        for place in range(step[SPAN_START], step[SPAN_END])
-    }
+    ]
     asks_about_time = False
     for place, word in enumerate(question):
-        if place not in spelled:
-            date = numeric_date(question, place, table.date_order)
-            if date and not date.month and place + 1 not in spelled:
-                return f"the question's {'/'.join(question[place : place + 3])} {_WAY_OUT}"
+        date = numeric_date(question, place, table.date_order)
+        last = place + 2 if date else place
+        if not any(place in span and last in span for span in spelled):
+            if date and not date.month:
+                return f"the question's {'/'.join(question[place : last + 1])} {_WAY_OUT}"
             asks_about_time |= bool(date) or words.stem(word) in _TIME_WORDS
 
     used = [

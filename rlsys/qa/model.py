@@ -13,7 +13,7 @@ from rlsys.envs.arrays import Floats
 from rlsys.envs.errors import DataError, TableError
 from rlsys.envs.tables.beams import Candidates
 from rlsys.envs.tables.datasets import Question, pose_by_table
-from rlsys.envs.tables.doubts import date_doubt
+from rlsys.envs.tables.doubts import date_doubt, is_foreign
 from rlsys.envs.tables.grammar import STAGES
 from rlsys.envs.tables.operators import OPERATORS
 from rlsys.envs.tables.problem import Problem, ProblemMaker
@@ -31,6 +31,8 @@ from rlsys.storage import StorageError, read_model, write_model
 POLICY_BEAM_WIDTH = 10
 
 _CHUNK = 512
+# To a ranker that knows neither noun, "the largest ocean" reads just as "the largest parcel" does.
+_MOST_CONFIDENCE_IF_FOREIGN = 0.4
 _LANGUAGE = {"operators": [operator.name for operator in OPERATORS], "stages": list(STAGES)}
 _makers: weakref.WeakKeyDictionary[Table, ProblemMaker] = weakref.WeakKeyDictionary()
 
@@ -59,7 +61,7 @@ class Model:
         for answer in answers:
             if doubt := _doubt(answer):
                 raise TableError(doubt)
-        return [replace(own, question=text) for own, text in zip(answers, texts, strict=True)]
+        return list(map(_for_the_asker, answers, texts))
 
     def predict(self, questions: Sequence[Question]) -> Iterator[tuple[int, Answer]]:
         """The index and answer of each question that can be read; the others are logged."""
@@ -69,7 +71,7 @@ class Model:
                 if doubt := _doubt(answer):
                     faults.append(f"question {questions[index].id}: {doubt}")
                 else:
-                    yield index, answer
+                    yield index, _for_the_asker(answer, questions[index].text)
         for fault in faults:
             log.warning(fault)
 
@@ -168,6 +170,11 @@ def _in_chunks(by_table: Iterable[dict[int, Problem]]) -> Iterator[dict[int, Pro
 
 def _doubt(answer: Answer) -> str | None:
     return date_doubt(answer.problem, answer.beam[0].actions)
+
+
+def _for_the_asker(answer: Answer, question: str) -> Answer:
+    most = _MOST_CONFIDENCE_IF_FOREIGN if is_foreign(answer.problem) else 1.0
+    return replace(answer, question=question, confidence=min(answer.confidence, most))
 
 
 def _pose(table: Table, question: str) -> Problem:

@@ -71,6 +71,7 @@ def test_the_answer_may_be_in_the_last_row_of_the_last_column(model):
         "Who wrote Hamlet?",
         "How many moons does Jupiter have?",
         "Tell me a joke",
+        "Which is the largest ocean?",
         "What was the revenue in Atlantis?",
     ],
 )
