@@ -12,8 +12,9 @@ $(VENV)/.installed: pyproject.toml
 	touch $@
 
 demo: install
+	$(BIN)/rlsys qa ask envs/tables/example/tables/planets.csv "Which planet has the most moons?"
+	echo "We waited." | $(BIN)/rlsys parser parse
 	$(BIN)/rlsys qa train --out runs/demo
-	$(BIN)/rlsys qa ask envs/tables/example/tables/planets.csv "Which planet has the most moons?" --model runs/demo
 
 test: install
 	$(BIN)/pytest
