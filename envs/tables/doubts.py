@@ -5,18 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from rlsys.envs.tables import words
-from rlsys.envs.tables.linking import MEANS_HEADER
+from rlsys.envs.tables.linking import MEANS_HEADER, header_words
 from rlsys.envs.tables.literals import Kind
 from rlsys.envs.tables.problem import Problem
 from rlsys.envs.tables.quantities import numeric_date
 from rlsys.envs.tables.space import FIELD, LITERAL, NONE, OTHER, SPAN_END, SPAN_START
+from rlsys.envs.tables.table import Table
 from rlsys.envs.tables.views import View
 
 _WITHIN_A_YEAR = View.DATE | View.MONTH_NAME | View.DAYS
-_TIME_WORDS = words.stems(
-    """month monthly quarter q days latest earliest earlier later recent recently oldest newest
-    first last next previous before after since until"""
-) | frozenset(map(words.stem, words.MONTHS))
+_MONTH_WORDS = words.stems(f"month monthly {' '.join(words.MONTHS)}")
+_TIME_WORDS = _MONTH_WORDS | words.stems(
+    """quarter q days latest earliest earlier later recent recently oldest newest first last next
+    previous before after since until"""
+)
+# The days from 1900 to 1954, and to 2064.
+_SERIAL_DATES = 20_000, 60_000
 _ON_ANY_TABLE = words.stems(
     "row line entry record item table sheet chart file data we our me us give show tell t"
 )
@@ -40,7 +44,9 @@ def date_doubt(problem: Problem, actions: Sequence[int]) -> str | None:
     """The message, if a program's answer rests on a guess at the day of a date like 01/02/2024."""
     table, question = problem.table, problem.words
     if not any(view is View.DATE for _, view in table.fields):
-        return None
+        return (
+            _serial_dates(table) if _MONTH_WORDS.intersection(map(words.stem, question)) else None
+        )
     steps = problem.world.actions[[action for action in actions if action != NONE]].tolist()
     # Words that are found as a cell spells them need no reading.
     spelled = [
@@ -64,4 +70,17 @@ def date_doubt(problem: Problem, actions: Sequence[int]) -> str | None:
     for column, cell in table.unclear_dates.items():
         if column in timed or (asks_about_time and not timed):
             return f"in the column {table.names[column]!r}, dates such as {cell} {_WAY_OUT}"
+    return None
+
+
+def _serial_dates(table: Table) -> str | None:
+    """The message for a column of dates that was saved as a spreadsheet's own numbers."""
+    low, high = _SERIAL_DATES
+    for (column, view), values in zip(table.fields, table.values, strict=True):
+        is_named = view is View.NUMBER and "date" in header_words(table.header[column])
+        if is_named and low < np.nanmin(values) <= np.nanmax(values) < high:
+            return (
+                f"the column {table.names[column]!r} holds serial numbers such as "
+                f"{np.nanmin(values):.0f} in place of dates. Format it as dates, and save it again."
+            )
     return None

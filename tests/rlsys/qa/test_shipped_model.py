@@ -164,3 +164,10 @@ def test_nor_is_a_day_in_the_question(model):
     table = read_table(pd.DataFrame({"Day": ["2024-01-02", "2024-02-01"], "Sales": [5, 7]}))
     with pytest.raises(RlsysError, match="01/02/2024 could be day first"):
         model.ask(table, "What were the sales on 01/02/2024?")
+
+
+def test_dates_that_were_saved_as_serial_numbers_are_named(model):
+    table = Table.from_rows(["Order date", "Sales"], [["45366", "5"], ["45384", "7"]])
+    with pytest.raises(RlsysError, match="'Order date' holds serial numbers such as 45366"):
+        model.ask(table, "What were the sales in April?")
+    assert model.ask(table, "What are the total sales?").items == ("12",)
