@@ -171,3 +171,9 @@ def test_dates_that_were_saved_as_serial_numbers_are_named(model):
     with pytest.raises(RlsysError, match="'Order date' holds serial numbers such as 45366"):
         model.ask(table, "What were the sales in April?")
     assert model.ask(table, "What are the total sales?").items == ("12",)
+
+
+def test_orders_are_counted_and_not_their_quantities(model):
+    rows = [["Acme", "2024-03-15", "3"], ["Bolt", "2024-04-02", "5"], ["Acme", "2024-04-20", "12"]]
+    table = Table.from_rows(["Customer", "Date", "Qty"], rows)
+    assert model.ask(table, "How many orders were in April?").items == ("2",)
