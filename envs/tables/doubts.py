@@ -30,7 +30,7 @@ _WAY_OUT = "could be day first or month first. Write dates as 2024-02-01, or nam
 def is_foreign(problem: Problem) -> bool:
     """Whether the question is about something, and names no header and no cell of the table."""
     seen = problem.features
-    linked = seen.relations.any(axis=0)
+    linked = seen.relations.max(axis=0)
     if np.delete(linked, MEANS_HEADER, axis=1).any():
         return False
     explained = (linked.any(axis=1) | seen.hints.any(axis=1) | seen.shapes[:, 0]).tolist()
