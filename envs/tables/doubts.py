@@ -6,10 +6,9 @@ import numpy as np
 
 from rlsys.envs.tables import words
 from rlsys.envs.tables.linking import MEANS_HEADER, header_words
-from rlsys.envs.tables.literals import Kind
 from rlsys.envs.tables.problem import Problem
 from rlsys.envs.tables.quantities import numeric_date
-from rlsys.envs.tables.space import FIELD, LITERAL, NONE, OTHER, SPAN_END, SPAN_START
+from rlsys.envs.tables.space import NONE
 from rlsys.envs.tables.table import Table
 from rlsys.envs.tables.views import View
 
@@ -47,13 +46,8 @@ def date_doubt(problem: Problem, actions: Sequence[int]) -> str | None:
         return (
             _serial_dates(table) if _MONTH_WORDS.intersection(map(words.stem, question)) else None
         )
-    steps = problem.world.actions[[action for action in actions if action != NONE]].tolist()
     # Words that are found as a cell spells them need no reading.
-    spelled = [
-        range(step[SPAN_START], step[SPAN_END])
-        for step in steps
-        if step[LITERAL] != NONE and problem.literals[step[LITERAL]].kind <= Kind.WORDS
-    ]
+    spelled = problem.spelled_spans(actions)
     asks_about_time = False
     for place, word in enumerate(question):
         date = numeric_date(question, place, table.date_order)
@@ -63,9 +57,8 @@ def date_doubt(problem: Problem, actions: Sequence[int]) -> str | None:
                 return f"the question's {'/'.join(question[place : last + 1])} {_WAY_OUT}"
             asks_about_time |= bool(date) or words.stem(word) in _TIME_WORDS
 
-    used = [
-        table.fields[own] for step in steps for own in (step[FIELD], step[OTHER]) if own != NONE
-    ]
+    steps = problem.program(actions).steps
+    used = [table.fields[own] for step in steps for own in (step.field, step.other) if own != NONE]
     timed = {column for column, view in used if view & _WITHIN_A_YEAR}
     for column, cell in table.unclear_dates.items():
         if column in timed or (asks_about_time and not timed):

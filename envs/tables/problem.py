@@ -14,7 +14,17 @@ from rlsys.envs.tables.linking import IN_CELL, Linker, Links
 from rlsys.envs.tables.literals import Kind, Literal
 from rlsys.envs.tables.operators import OPERATORS
 from rlsys.envs.tables.program import Program, Step, make_world
-from rlsys.envs.tables.space import FIELD, LITERAL, MARKED_WORDS, NONE, OPERATOR, OTHER, World
+from rlsys.envs.tables.space import (
+    FIELD,
+    LITERAL,
+    MARKED_WORDS,
+    NONE,
+    OPERATOR,
+    OTHER,
+    SPAN_END,
+    SPAN_START,
+    World,
+)
 from rlsys.envs.tables.table import Table
 from rlsys.envs.tables.verdicts import Verdicts, find_verdicts
 from rlsys.envs.tables.views import TEXTS
@@ -59,6 +69,15 @@ class Problem:
             ),
             self.verdicts,
         )
+
+    def spelled_spans(self, actions: Sequence[int]) -> list[range]:
+        """The words of the question that these actions find as cells spell them."""
+        parts = self.world.actions[[action for action in actions if action != NONE]].tolist()
+        return [
+            range(part[SPAN_START], part[SPAN_END])
+            for part in parts
+            if part[LITERAL] != NONE and self.literals[part[LITERAL]].kind <= Kind.WORDS
+        ]
 
 
 def batches_by_size(problems: Sequence[Problem], batch_size: int) -> list[list[int]]:

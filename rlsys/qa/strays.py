@@ -1,13 +1,11 @@
 """Questions that their tables do not answer, from which a ranker learns to reject a whole beam."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from rlsys.actors.tables.candidates import Policy, decode
-from rlsys.envs.tables.literals import Kind
 from rlsys.envs.tables.problem import MAX_QUESTION_WORDS, Problem, ProblemMaker
-from rlsys.envs.tables.space import LITERAL, NONE, SPAN_END, SPAN_START
 from rlsys.envs.tables.table import Table
 from rlsys.learners.tables.ranker_update import Lesson
 
@@ -44,17 +42,12 @@ def _with_foreign_name(own: Lesson, foreign: Lesson) -> list[str]:
     """A table's own question, about something that only another table has."""
     table, question = own.problem.table, own.problem.words
     for ours, theirs in zip(_names(own), _names(foreign), strict=False):
-        name = foreign.problem.words[theirs]
+        name = foreign.problem.words[theirs.start : theirs.stop]
         if not any(map(table.words.has, name)):
             return question[: ours.start] + name + question[ours.stop :]
     return []
 
 
-def _names(lesson: Lesson) -> Iterator[slice]:
+def _names(lesson: Lesson) -> list[range]:
     """The words that the best program finds in cells, if it is right."""
-    problem = lesson.problem
-    for action in lesson.beam.programs[0].tolist() if lesson.right[0] else ():
-        parts = problem.world.actions[action].tolist()
-        is_literal = action != NONE and parts[LITERAL] != NONE
-        if is_literal and problem.literals[parts[LITERAL]].kind in (Kind.CELL, Kind.WORDS):
-            yield slice(parts[SPAN_START], parts[SPAN_END])
+    return lesson.problem.spelled_spans(lesson.beam.programs[0].tolist()) if lesson.right[0] else []

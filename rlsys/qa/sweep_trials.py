@@ -117,18 +117,19 @@ class Workshop:
             arm.rankers[trial.ranker],
             Resources(device="cuda" if device.type == "cuda" else "cpu"),
         )
+        source = self.policy(members[0])
         lessons = lessons_of(self.corpus, beams, settings.training_width)
         lessons += drill_lessons(
             self.corpus,
             self.split(members[0])[0] - held_out,
-            self.policy(members[0]),
+            source,
             arm.train.model_copy(update={"seed": trial.seed}),
             settings.training_width,
         )
         ranker = train_ranker(
             self.out / str(trial),
             lessons,
-            self.policy(members[0]).policies[0],
+            source.policies[0],
             settings,
             trial.seed,
             here,
