@@ -5,6 +5,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from datetime import date
+from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,7 +43,8 @@ def read_workbook(path: Path, name: str | None) -> Grid:
         origin = f"{path}[{sheet.name}]"
         if archives.is_oversized(sheet.height, sheet.width):
             raise _too_large(origin)
-        return layout.find_table(_rows(sheet, has_merges), origin)
+        percents = archives.percent_columns(content, sheet.name)
+        return layout.find_table(_rows(sheet, has_merges, percents), origin)
     except (TableError, KeyboardInterrupt, SystemExit):
         raise
     except calamine.PasswordError as fault:
@@ -95,7 +97,9 @@ def _first_filled(
     raise TableError(f"{path}: all its sheets are empty")
 
 
-def _rows(sheet: "CalamineSheet", has_merges: bool) -> Iterator[tuple[int, list[str]]]:
+def _rows(
+    sheet: "CalamineSheet", has_merges: bool, percents: dict[int, list[int]]
+) -> Iterator[tuple[int, list[str]]]:
     """The numbered rows. A text or date that is merged down over rows belongs to each of them."""
     from python_calamine import CellError
 
@@ -111,6 +115,9 @@ def _rows(sheet: "CalamineSheet", has_merges: bool) -> Iterator[tuple[int, list[
             yield place + 1, []
             continue
         row = [value.value if type(value) is CellError else spell(value) for value in values]
+        for column in (own - sheet.start[1] for own in percents.get(place, ())):
+            if 0 <= column < len(row) and type(values[column]) in (int, float):
+                row[column] = f"{spell(Decimal(row[column]).scaleb(2))}%"
         merged = {column: held for column, held in merged.items() if place <= held[1]}
         for column, (text, _) in merged.items():
             row[column] = text

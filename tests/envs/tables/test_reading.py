@@ -332,6 +332,28 @@ def test_a_sheet_reads_as_its_csv_file(tmp_path):
     }
 
 
+@pytest.mark.parametrize("chunk", [50, 1 << 22])
+def test_a_percentage_reads_as_it_is_shown_with_all_its_digits(tmp_path, monkeypatch, chunk):
+    monkeypatch.setattr(archives, "_CHUNK_BYTES", chunk)
+    cells = [
+        (0.07, "0%", "7%"),
+        (1, "0.00%", "100%"),
+        (-0.12345, "0.0%;[Red]-0.0%", "-12.345%"),
+        (15, '0"%"', "15"),
+        (15, "0\\%", "15"),
+        (0.5, "General", "0.5"),
+        ("n/a", "0%", "n/a"),
+        (None, "0%", ""),
+    ]
+    rows = [[None, f"item {place}", value] for place, (value, _, _) in enumerate(cells)]
+    book = workbook(Other=[["a", "b", "c"], [1, 2, 3]], Data=[[], [None, "Item", "Rate"], *rows])
+    for row, (_, shown_as, _) in enumerate(cells, start=3):
+        book["Data"].cell(row, 3).number_format = shown_as
+    path = saved(book, tmp_path / "t.xlsx")
+    assert list(read_table(path, "Data").columns[1]) == [text for _, _, text in cells]
+    assert read_table(path, "Other").columns[2] == ("3",)
+
+
 def test_choosing_a_sheet(tmp_path, caplog):
     book = workbook(Empty=[], Old=[["a"], [1]], New=[["b"], [2]], Plan=[["c"], [3]], Spare=[])
     book["Old"].sheet_state = "hidden"
