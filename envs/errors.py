@@ -1,5 +1,10 @@
 """Faults in what a user gave us. The command line prints these without a traceback."""
 
+from collections.abc import Iterable
+from itertools import islice
+
+_MOST_NAMED = 5
+
 
 class RlsysError(Exception):
     """A mistake that the user can correct; the message says how."""
@@ -23,3 +28,10 @@ class TreebankError(RlsysError):
 
 class GrammarError(RlsysError):
     """A grammar is missing or malformed."""
+
+
+def first_few(texts: Iterable[str], count: int, separator: str = ", ") -> str:
+    """For a message: the first of `count` texts, and how many more there are."""
+    shown = list(islice(texts, _MOST_NAMED))
+    more = f" and {count - len(shown):,} more" if count > len(shown) else ""
+    return separator.join(shown) + more

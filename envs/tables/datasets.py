@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from rlsys.envs.errors import DataError, TableError
+from rlsys.envs.errors import DataError, TableError, first_few
 from rlsys.envs.files import read_text
 from rlsys.envs.tables.download import locate
 from rlsys.envs.tables.gold import WrittenAnswer
@@ -29,7 +29,6 @@ _WTQ_SPLITS = {
 }
 _DEV_SHARE = 0.2
 _TABLES_FOR_SPLIT = 5
-_FAULTS_NAMED = 10
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _ESCAPES = {"\\n": "\n", "\\p": "|", "\\\\": "\\"}
 
@@ -126,9 +125,8 @@ def _own_questions(path: Path, tables: Path, with_answers: bool) -> list[Questio
             faults.append(f"row {number} ({sample[:40]!r}) has no {' or '.join(empty)}")
     # With nothing to grade, such a row only goes unanswered.
     if faults and with_answers:
-        more = f" and {len(faults) - _FAULTS_NAMED} more" if len(faults) > _FAULTS_NAMED else ""
-        named = "; ".join(faults[:_FAULTS_NAMED])
-        raise DataError(f"{path}: {named}{more}. Fill in or delete such rows.")
+        named = first_few(faults, len(faults), "; ")
+        raise DataError(f"{path}: {named}. Fill in or delete such rows.")
     return questions
 
 

@@ -8,7 +8,7 @@ from itertools import compress, islice, zip_longest
 from statistics import median
 from typing import NamedTuple
 
-from rlsys.envs.errors import TableError
+from rlsys.envs.errors import TableError, first_few
 from rlsys.envs.tables.grid import Grid, check_size, is_blank, most_rows
 
 log = logging.getLogger(__name__)
@@ -17,7 +17,6 @@ Row = Sequence[str]
 EXAMINED_ROWS = 100
 _BATCH = 512
 _SHARED_TEXTS = 1 << 15
-_SHOWN_LINES = 5
 _AMOUNT = re.compile(r"[-−+($€£¥ ]*\d[\d.,' \xa0]*+[-)%$€£¥ \xa0]*")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _NO_VALUE = re.compile(r"[-–—?.]*|#?n/?a|nan|null|none|tbd", re.IGNORECASE)
@@ -83,9 +82,10 @@ def find_table(rows: Iterable[tuple[int, Row]], origin: str) -> Grid:
         body = [line for line in body if line.cells != header.cells]
     grid = to_grid(names, body, origin)
     if left_out:
-        shown = [f"line {line.number} ({line.lead[:40]!r})" for line in left_out[:_SHOWN_LINES]]
-        more = f" and {len(left_out) - len(shown):,} more" if len(left_out) > len(shown) else ""
-        log.warning(f"{origin}: left out as titles or notes: {', '.join(shown)}{more}")
+        lines_named = (f"line {line.number} ({line.lead[:40]!r})" for line in left_out)
+        log.warning(
+            f"{origin}: left out as titles or notes: {first_few(lines_named, len(left_out))}"
+        )
     return grid
 
 

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from rlsys.envs.errors import TableError
+from rlsys.envs.errors import TableError, first_few
 from rlsys.envs.tables.formats import delimited, records, workbooks
 from rlsys.envs.tables.grid import Grid, without_blanks
 from rlsys.envs.tables.table import Table
@@ -18,7 +18,6 @@ TableSource: TypeAlias = "str | os.PathLike[str] | DataFrame | Table"
 
 log = logging.getLogger(__name__)
 
-_SHOWN_ROWS = 5
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _PARQUET = {".parquet", ".pq"}
 _JSON = {".json", ".jsonl", ".ndjson"}
@@ -53,12 +52,11 @@ def read_table(source: TableSource, sheet: str | None = None) -> Table:
 def _own_table(grid: Grid, origin: str) -> Table:
     table = Table(*grid)
     if totals := table.total_rows:
-        shown = [
+        rows_named = (
             f"row {row + 1} ({next(filter(None, (own[row] for own in grid.columns)))[:40]!r})"
-            for row in totals[:_SHOWN_ROWS]
-        ]
-        more = f" and {len(totals) - len(shown):,} more" if len(totals) > len(shown) else ""
-        log.info(f"{origin}: left out as totals: {', '.join(shown)}{more}")
+            for row in totals
+        )
+        log.info(f"{origin}: left out as totals: {first_few(rows_named, len(totals))}")
     return table
 
 
