@@ -15,6 +15,7 @@ from tyro.conf import Positional, arg
 from rlsys.actors.parsing.decoders import Kind
 from rlsys.console import log
 from rlsys.envs.errors import DataError, RlsysError
+from rlsys.envs.files import read_text
 from rlsys.envs.parsing.treebank import Split, read_treebank, up_to
 from rlsys.learners.tensors import pick_device
 from rlsys.parser.evaluation import evaluate
@@ -81,7 +82,7 @@ class Parse:
     """Parse one sentence a line, and print one tree a line."""
 
     file: Positional[Path | None] = None
-    """UTF-8 text. By default, standard input."""
+    """A text file. By default, standard input."""
     model: ModelPath = None
     tokenized: Switch = False
     """The words are already separated by ASCII spaces."""
@@ -153,23 +154,29 @@ class Pick:
 
 def _lines(path: Path | None) -> Iterator[list[str]]:
     """Whole lines, as many at a time as have arrived, so that a pipe gets each answer at once."""
-    decoder, rest, name = codecs.getincrementaldecoder("utf-8-sig")(), "", path or "standard input"
+    rest, name = "", path or "standard input"
+    for text in [read_text(path, DataError)] if path and path.is_file() else _piped(path):
+        *lines, rest = re.split(r"\r\n|\n|\r(?!\Z)", rest + text)
+        if max(map(len, [*lines, rest])) > MAX_LINE:
+            raise DataError(f"{name}: a line passes the limit of {MAX_LINE:,} characters")
+        yield lines
+    if rest:
+        yield [rest]
+
+
+def _piped(path: Path | None) -> Iterator[str]:
+    decoder, name = codecs.getincrementaldecoder("utf-8-sig")(), path or "standard input"
     try:
         source: Any = (
             path.open("rb") if path and path != Path("-") else nullcontext(sys.stdin.buffer)
         )
         with source as stream:
             while block := stream.read1(_READ_AT_ONCE):
-                *lines, rest = re.split(r"\r\n|\n|\r(?!\Z)", rest + decoder.decode(block))
-                if len(rest) > MAX_LINE:
-                    raise DataError(f"{name}: a line passes the limit of {MAX_LINE:,} characters")
-                if any("\0" in line for line in (*lines, rest)):
+                if b"\0" in block:
                     raise UnicodeError
-                yield lines
-        rest += decoder.decode(b"", final=True)
+                yield decoder.decode(block)
+        yield decoder.decode(b"", final=True)
     except OSError as fault:
         raise DataError(f"{name}: {fault.strerror}") from fault
     except UnicodeError as fault:
         raise DataError(f"{name}: not UTF-8 text. Save it as text in UTF-8.") from fault
-    if rest:
-        yield [rest]

@@ -85,8 +85,14 @@ def test_a_pipe_gets_each_tree_before_it_sends_the_next_sentence(grammar):
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
-def test_text_that_is_not_utf_8_is_refused(parse, encoding):
+def test_a_pipe_that_is_not_utf_8_is_refused(parse, encoding):
     assert "not UTF-8" in parse("The café\n".encode(encoding), status=1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_parses_alike_however_it_was_saved(parse, encoding, tmp_path):
+    (tmp_path / "text").write_text("The café\r\n\r\nsat", encoding, newline="")
+    assert parse("", tmp_path / "text") == parse("The café\n\nsat\n")
 
 
 def test_threads_keep_the_order_and_the_trees(grammar):
