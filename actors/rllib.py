@@ -3,6 +3,7 @@
 import gc
 import pickle
 import traceback
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium
@@ -17,6 +18,18 @@ from ray.rllib.utils.checkpoints import Checkpointable
 NO_SPACES = (gymnasium.spaces.Dict({}), gymnasium.spaces.Dict({}))
 
 
+def replied(work: Callable[[], object]) -> bytes:
+    """A worker's pickle of `(result, None)` or `(None, traceback)`.
+
+    Plain pickles are quicker than Ray's for many small arrays, and keep them writable, as the
+    compiled kernels expect. An exception would reach the driver without its cause.
+    """
+    try:
+        return pickle.dumps((work(), None))
+    except Exception:
+        return pickle.dumps((None, traceback.format_exc()))
+
+
 class SearchRunner(EnvRunner, Checkpointable):
     """Runs jobs on the recipe's actor. Weights come with each job, so it has no state to save."""
 
@@ -27,28 +40,24 @@ class SearchRunner(EnvRunner, Checkpointable):
         self._weights: Any = None
 
     def sample(self, *, job: bytes, data: list[Any], weights: list[Any]) -> bytes:
-        """Run a pickled function of an actor, and pickle `(result, None)` or `(None, traceback)`.
-
-        Plain pickles are quicker than Ray's for many small arrays, and keep them writable, as
-        the compiled kernels expect. An exception raised here would reach the driver without
-        its cause.
+        """Run a pickled function of an actor, and reply as `replied` does.
 
         Args:
             data: One reference to the pickled data, fetched on first use.
             weights: Likewise, to the network's parameters as one vector.
         """
-        try:
-            if self._actor is None:
-                fetched = pickle.loads(ray.get(data[0]))
-                self._actor = self.config.recipe.actor(fetched, self.module.network)
-                gc.freeze()
-            if weights != self._weights:
-                vector = torch.tensor(ray.get(weights[0]))
-                torch.nn.utils.vector_to_parameters(vector, self.module.parameters())
-                self._weights = weights
-            return pickle.dumps((pickle.loads(job)(self._actor), None))
-        except Exception:
-            return pickle.dumps((None, traceback.format_exc()))
+        return replied(lambda: pickle.loads(job)(self._actor_with(data, weights)))
+
+    def _actor_with(self, data: list[Any], weights: list[Any]) -> Any:
+        if self._actor is None:
+            fetched = pickle.loads(ray.get(data[0]))
+            self._actor = self.config.recipe.actor(fetched, self.module.network)
+            gc.freeze()
+        if weights != self._weights:
+            vector = torch.tensor(ray.get(weights[0]))
+            torch.nn.utils.vector_to_parameters(vector, self.module.parameters())
+            self._weights = weights
+        return self._actor
 
     def get_spaces(self) -> dict[str, tuple[Any, Any]]:
         return {INPUT_ENV_SPACES: NO_SPACES, DEFAULT_MODULE_ID: NO_SPACES}

@@ -2,7 +2,6 @@
 
 import pickle
 import time
-import traceback
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -11,6 +10,7 @@ import ray
 import torch
 from ray import cloudpickle
 
+from rlsys.actors.rllib import replied
 from rlsys.console import log
 from rlsys.envs.errors import RlsysError
 from rlsys.system.crew import OnStep, Result, Trainer
@@ -137,14 +137,14 @@ def _opened(reply: bytes, worker: str) -> Any:
 
 
 def _run_on_learner(learner: Any, job: bytes) -> bytes:
-    """As `SearchRunner.sample` does. Tensors leave the device, which the driver may not have."""
-    try:
-        result = pickle.loads(job)(learner.core)
-        if isinstance(result, dict):
-            result = {name: tensor.cpu() for name, tensor in result.items()}
-        return pickle.dumps((result, None))
-    except Exception:
-        return pickle.dumps((None, traceback.format_exc()))
+    return replied(lambda: _off_the_device(pickle.loads(job)(learner.core)))
+
+
+def _off_the_device(result: Any) -> Any:
+    """The driver may have no GPU."""
+    if isinstance(result, dict):
+        return {name: tensor.cpu() for name, tensor in result.items()}
+    return result
 
 
 def _discarding(job: Callable[[Any], Any], learner: Any) -> None:
