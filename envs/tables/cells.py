@@ -169,14 +169,18 @@ def numbers_in(
     return numbers
 
 
-def date_order(texts: Iterable[str]) -> DateOrder:
-    """The order that a column's own dates prove, by a part above 12; none if they prove both."""
-    dates = [match for text in texts if (match := _NUMERIC_DATE.search(text))]
-    day_first = any(int(date[1]) > 12 >= int(date[3]) for date in dates)
-    month_first = any(int(date[3]) > 12 >= int(date[1]) for date in dates)
-    if day_first == month_first:
-        return DateOrder.UNKNOWN
-    return DateOrder.DAY_FIRST if day_first else DateOrder.MONTH_FIRST
+def proven_orders(texts: Iterable[str]) -> set[DateOrder]:
+    """The orders that a column's own dates prove, by a part above 12."""
+    dates = filter(None, map(_NUMERIC_DATE.search, texts))
+    return {
+        DateOrder.DAY_FIRST if int(date[1]) > 12 else DateOrder.MONTH_FIRST
+        for date in dates
+        if (int(date[1]) > 12) != (int(date[3]) > 12)
+    }
+
+
+def only_order(proven: set[DateOrder]) -> DateOrder:
+    return next(iter(proven)) if len(proven) == 1 else DateOrder.UNKNOWN
 
 
 def unclear_date(texts: Iterable[str]) -> str:

@@ -83,7 +83,7 @@ class Table:
 
     def _read_views(self, columns: list[Column]) -> list[dict[View, Reading]]:
         orders = {
-            c: cells.date_order(o.days[0]) for c, o in enumerate(columns) if views.holds_dates(o)
+            c: cells.proven_orders(o.days[0]) for c, o in enumerate(columns) if views.holds_dates(o)
         }
         commas = cells.decimal_commas(
             own.shapes.examples()
@@ -91,16 +91,16 @@ class Table:
             else ()
             for own in columns
         )
-        proven = set(orders.values()) - {cells.DateOrder.UNKNOWN}
-        # A column that does not prove its order follows the others, if they agree.
-        self.date_order = proven.pop() if len(proven) == 1 else cells.DateOrder.UNKNOWN
+        proven = set[cells.DateOrder]().union(*orders.values())
+        self.date_order = cells.only_order(proven)
         found: list[dict[View, Reading]] = []
         last_dated: dict[View, Reading] = {}
         for index, column in enumerate(columns):
             if index not in orders:
                 typed = list(views.number_views(column, commas[index]))
             else:
-                order = orders[index] if proven else self.date_order
+                # A column that proves nothing follows the others, if they agree.
+                order = cells.only_order(orders[index] or proven)
                 typed = list(views.date_views(column, order))
                 unclear = order is cells.DateOrder.UNKNOWN and cells.unclear_date(column.days[0])
                 if unclear:

@@ -72,8 +72,9 @@ def test_a_column_whose_days_could_be_months_is_listed():
 
 
 def test_a_column_that_proves_both_orders_of_dates_is_unclear():
-    table = Table(["Day"], [["13/01/2024", "14/01/2024", "01/15/2024", "01/02/2024"]])
-    assert table.unclear_dates == {0: "01/02/2024"}
+    mixed, clear = ["13/01/2024", "01/15/2024", "01/02/2024"], ["20/01/2024"] * 3
+    assert Table(["a"], [mixed]).unclear_dates == {0: "01/02/2024"}
+    assert Table(["a", "b"], [mixed, clear]).unclear_dates == {0: "01/02/2024"}
 
 
 def test_a_bare_year_has_no_place_among_dates_without_one():
