@@ -25,12 +25,13 @@ from rlsys.system.crew import pipeline
 
 BEAMS = "beams.safetensors"
 _DECODED_PER_JOB = 512
-# The axes of each array of `Candidates`: 0 is the program, 1 the step and 2 the word.
+# The axes of each array of `Candidates`: 0 is the program, 1 the step, 2 the word, 3 the end.
 _AXES = {
     "programs": [0, 1],
     "step_log_probs": [0, 1],
     "attention": [0, 1, 2],
     "row_counts": [0, 1],
+    "row_ends": [0, 1, 3],
     "support": [0, 2],
 }
 
@@ -59,7 +60,7 @@ def write_beams(path: Path, beams: Beams) -> None:
 
 def read_beams(path: Path) -> Beams:
     tensors, notes = read_tensors(path)
-    shapes = np.array([shape for _, shape, _ in notes])
+    shapes = np.array([(*shape, 2) for _, shape, _ in notes])
 
     def parts(name: str) -> list[np.ndarray]:
         own = shapes[:, _AXES[name]]
@@ -82,11 +83,15 @@ def lessons_of(corpus: Corpus, beams: Beams, width: int) -> list[Lesson]:
 
 
 def drill_lessons(
-    corpus: Corpus, subset: Subset, model: Model, settings: TrainSettings, width: int
+    corpus: Corpus, subset: Subset, model: Model, settings: TrainSettings
 ) -> list[Lesson]:
     """The model's beams for new drills. On those that it trained on, it makes too few mistakes."""
+    if settings.ranker.kind == "paper":
+        return []
     drills = corpus.drills(subset, settings.drills_per_pass(subset.size), settings.seed + 2**31)
-    beams = decode(model.policies[0], [drill.problem for drill in drills], width)
+    beams = decode(
+        model.policies[0], [drill.problem for drill in drills], settings.ranker.training_width
+    )
     return [
         Lesson(drill.problem, beam, list(map(drill.accepts, beam.programs, beam.answers)))
         for drill, beam in zip(drills, beams, strict=True)

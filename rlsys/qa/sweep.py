@@ -8,7 +8,7 @@ from rlsys.learners.tensors import CPU
 from rlsys.qa.corpus import Corpus
 from rlsys.qa.results import Row, read_results, write_results
 from rlsys.qa.sweep_plan import SweepPlan
-from rlsys.qa.sweep_results import final_model, tabulate
+from rlsys.qa.sweep_results import conclude
 from rlsys.qa.sweep_trials import Workshop
 from rlsys.qa.trainer import Mapo, explore
 from rlsys.storage import RESULTS, write_tensors
@@ -45,8 +45,8 @@ def _run(plan: SweepPlan, out: Path, data: Path, site: Site) -> list[Row]:
             if not all(is_done(out, trial) for trial in policies + rankers):
                 _explore_once(workshop)
                 run_trials(workshop, [policies, rankers], plan.trial, site)
-            rows = tabulate(workshop)
-            final_model(workshop).save(out / "model")
+            rows, model = conclude(workshop)
+            model.save(out / "model")
             write_results(out, rows)
         return read_results(out)
 

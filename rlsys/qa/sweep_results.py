@@ -1,8 +1,8 @@
 """What a sweep's finished trials add up to: a table of figures, and one model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from rlsys.learners.tables.ranking import Ranker
 from rlsys.qa.evaluation import answer_all
@@ -14,17 +14,15 @@ from rlsys.qa.sweep_trials import Workshop
 from rlsys.system.tuning import result_of
 
 
-def tabulate(workshop: Workshop) -> list[Row]:
-    return [row for arm in workshop.plan.arms for row in _rows(workshop, arm)]
-
-
-def final_model(workshop: Workshop) -> Model:
-    """The last arm's largest ensemble, or else its first policy, with its first ranker."""
+def conclude(workshop: Workshop) -> tuple[list[Row], Model]:
+    """The model is the last arm's largest ensemble, or its first policy, with its first ranker."""
+    ensemble = cache(partial(_ensemble, workshop))
+    rows = [row for name in workshop.plan.arms for row in _rows(workshop, name, ensemble)]
     name, arm = list(workshop.plan.arms.items())[-1]
-    return _ensemble(workshop, name, max(arm.ensembles, default=1), next(iter(arm.rankers), None))
+    return rows, ensemble(name, max(arm.ensembles, default=1), next(iter(arm.rankers), None))
 
 
-def _rows(workshop: Workshop, name: str) -> Iterator[Row]:
+def _rows(workshop: Workshop, name: str, ensemble: Callable[..., Model]) -> Iterator[Row]:
     result = partial(result_of, workshop.out)
     arm = workshop.plan.arms[name]
     yield Row.of(
@@ -38,10 +36,10 @@ def _rows(workshop: Workshop, name: str) -> Iterator[Row]:
     # The members of an ensemble of folds have, between them, trained on all of dev.
     dev = None if arm.folds else workshop.corpus.subset("dev")
     for size in arm.ensembles:
-        if alone := workshop.grades(_ensemble(workshop, name, size, None), dev):
+        if alone := workshop.grades(ensemble(name, size, None), dev):
             yield Row.of(name, f"ensemble of {size}", [(alone, {})])
             for ranker in arm.rankers:
-                ranked = workshop.grades(_ensemble(workshop, name, size, ranker), dev)
+                ranked = workshop.grades(ensemble(name, size, ranker), dev)
                 yield Row.of(name, f"ensemble of {size} + {ranker}", [(ranked, alone)])
 
 

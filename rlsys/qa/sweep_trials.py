@@ -1,6 +1,6 @@
 """The work of a sweep's trials. Each is a plain function of a folder, and safe to run again."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ import torch
 
 from rlsys.envs.tables.datasets import Split
 from rlsys.learners.memory import Memory
+from rlsys.learners.tables.ranker_update import Lesson
 from rlsys.qa.corpus import Corpus, Subset
 from rlsys.qa.evaluation import answer_all, grade
 from rlsys.qa.model import Model
@@ -30,6 +31,7 @@ from rlsys.storage import read_tensors
 from rlsys.system.crew import LocalCrew
 from rlsys.system.run import Limits, Report
 from rlsys.system.settings import Resources
+from rlsys.system.tuning import result_of
 
 _STACKED: tuple[Split, ...] = ("train", "dev")
 _PARTS_FOR_HOLDING_OUT = 30
@@ -105,51 +107,53 @@ class Workshop:
         return self.grades(model, held_out)
 
     def _train_ranker(self, trial: RankerTrial, arm: Arm, device: torch.device) -> dict[str, Any]:
+        members, held_out = self.plan.policy_trials(trial.arm, trial.seed), self._held_out(arm)
+        models, folder = list(map(self.policy, members)), self.out / str(trial)
+        ranker = train_ranker(
+            folder,
+            self._lessons(trial, arm, models[0], held_out),
+            models[0].policies[0],
+            arm.rankers[trial.ranker],
+            trial.seed,
+            Resources(device="cuda" if device.type == "cuda" else "cpu"),
+            Limits(),
+        )
+        models = [replace(model, ranker=ranker) for model in models]
+        unseen = [held_out & self.split(member)[1] for member in members]
+        answered = map(answer_all, models, repeat(self.corpus), unseen)
+        first = calibrated(models[0], list(chain.from_iterable(answered)))
+        first.save(folder / "model")
+        runs = [
+            {
+                "alone": self._grades_alone(member, own),
+                "ranked": self.grades(replace(model, calibration=first.calibration), own),
+            }
+            for member, model, own in zip(members, models, unseen, strict=True)
+        ]
+        return {"policies": runs}
+
+    def _lessons(
+        self, trial: RankerTrial, arm: Arm, first: Model, held_out: Subset
+    ) -> list[Lesson]:
+        """The beams of all the seed's policies, and the first one's for new drills."""
         members = self.plan.policy_trials(trial.arm, trial.seed)
-        held_out = self._held_out(arm)
         beams = {
             question: beam
             for member in members
             for question, beam in read_beams(self.out / str(member) / BEAMS).items()
             if question not in held_out.members
         }
-        settings, here = (
-            arm.rankers[trial.ranker],
-            Resources(device="cuda" if device.type == "cuda" else "cpu"),
-        )
-        source = self.policy(members[0])
-        lessons = lessons_of(self.corpus, beams, settings.training_width)
-        lessons += drill_lessons(
-            self.corpus,
-            self.split(members[0])[0] - held_out,
-            source,
-            arm.train.model_copy(update={"seed": trial.seed}),
-            settings.training_width,
-        )
-        ranker = train_ranker(
-            self.out / str(trial),
-            lessons,
-            source.policies[0],
-            settings,
-            trial.seed,
-            here,
-            Limits(),
-        )
+        ranker, known = arm.rankers[trial.ranker], self.split(members[0])[0]
+        settings = arm.train.model_copy(update={"seed": trial.seed, "ranker": ranker})
+        drilled = drill_lessons(self.corpus, known - held_out, first, settings)
+        return lessons_of(self.corpus, beams, ranker.training_width) + drilled
 
-        models = [Model(self.policy(member).policies, ranker) for member in members]
-        unseen = [held_out & self.split(member)[1] for member in members]
-        answered = map(answer_all, models, repeat(self.corpus), unseen)
-        first = calibrated(models[0], list(chain.from_iterable(answered)))
-        first.save(self.out / str(trial) / "model")
-        return {
-            "policies": [
-                {
-                    "alone": self.grades(model.without_ranker(), own),
-                    "ranked": self.grades(Model(model.policies, ranker, first.calibration), own),
-                }
-                for model, own in zip(models, unseen, strict=True)
-            ]
-        }
+    def _grades_alone(self, trial: PolicyTrial, dev: Subset) -> dict[str, Any]:
+        """Those of the policy's own trial, but on this part of its fold."""
+        grades = result_of(self.out, trial)
+        if trial.fold is not None and dev.indices:
+            grades["dev"] = asdict(grade(self.policy(trial), self.corpus, dev))
+        return grades
 
     def _held_out(self, arm: Arm) -> Subset:
         """The questions that a ranker does not train on."""

@@ -124,9 +124,8 @@ def _fit_ranker(
     start: Model | None,
 ) -> Ranker | None:
     log.info(f"training the ranker on {len(beams)} beams")
-    width = settings.ranker.training_width
-    lessons = lessons_of(corpus, beams, width)
-    lessons += drill_lessons(corpus, corpus.subset("train"), model, settings, width)
+    lessons = lessons_of(corpus, beams, settings.ranker.training_width)
+    lessons += drill_lessons(corpus, corpus.subset("train"), model, settings)
     first = start.ranker if start else None
     limits = Limits(deadline=limits.deadline)
     try:
