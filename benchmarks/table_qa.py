@@ -7,6 +7,7 @@ import argparse
 import gc
 import json
 import sys
+from collections import Counter
 from pathlib import Path
 
 import psutil
@@ -14,12 +15,16 @@ import torch
 from timing import cpu_seconds, time_learning, watched
 
 from rlsys.actors.tables.actor import warm_up
-from rlsys.envs.tables.datasets import EXAMPLE_SET
+from rlsys.envs.tables.datasets import EXAMPLE_SET, read_split
+from rlsys.envs.tables.operators import OPERATORS
 from rlsys.learners.tensors import CPU
 from rlsys.qa.corpus import Corpus
+from rlsys.qa.model import Model
 from rlsys.qa.settings import TrainSettings
 from rlsys.qa.trainer import Mapo, Trainer, explore
 from rlsys.system.crew import LocalCrew
+
+WORKPLACE = Path(__file__).with_name("workplace") / "dev.csv"
 
 
 def show_grades(data: Path, run: Path, split: str, *flags: str) -> None:
@@ -80,6 +85,16 @@ def train(data: Path, out: Path) -> None:
     show_grades(data, out / "default", "test")
 
 
+def operators(data: Path, out: Path) -> None:
+    """How many of the default run's right answers on dev use each operator."""
+    model, uses = Model.load(out / "default"), Counter({own.name: 0 for own in OPERATORS})
+    questions = read_split(data, "dev") + read_split(WORKPLACE)
+    for index, answer in model.predict(questions):
+        if questions[index].on(answer.problem.table).accepts(answer.items):
+            uses.update({OPERATORS[step.operator].name for step in answer.program.steps})
+    print(", ".join(f"{name} {count}" for name, count in uses.most_common()))
+
+
 def quick(data: Path, out: Path) -> None:
     show_training(data, out / "quick", "--max-seconds", 45)
 
@@ -109,7 +124,7 @@ def predict(data: Path, out: Path) -> None:
         )
 
 
-PARTS = {part.__name__: part for part in (core, coverage, train, quick, actors, predict)}
+PARTS = {part.__name__: part for part in (core, coverage, train, operators, quick, actors, predict)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -10,10 +10,10 @@ from rlsys.actors.tables.enumeration import enumerate_rewarded
 from rlsys.actors.tables.visit import Visit, visit
 from rlsys.envs.arrays import Ints
 from rlsys.envs.experience import Assignment, Budget, Experience, Findings, Record, Trajectories
+from rlsys.envs.tables.batches import collate
 from rlsys.envs.tables.beams import Candidates
 from rlsys.envs.tables.contexts import CONTEXT_COUNT
 from rlsys.envs.tables.datasets import Example
-from rlsys.envs.tables.features import collate
 
 # One for all, so that a job's result holds it once.
 _NOTHING_TRIED = np.empty(0, np.int64)

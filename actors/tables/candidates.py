@@ -7,12 +7,12 @@ import numpy as np
 
 from rlsys.actors.tables.beam import beam_search
 from rlsys.envs.arrays import Floats, Ints
+from rlsys.envs.tables.batches import QuestionBatch, collate
 from rlsys.envs.tables.beams import Candidates
-from rlsys.envs.tables.features import QuestionBatch, collate
 from rlsys.envs.tables.operators import OPERATORS
 from rlsys.envs.tables.problem import Problem, batches_by_size
 from rlsys.envs.tables.program import render_answer
-from rlsys.envs.tables.rowsets import RowSet
+from rlsys.envs.tables.rowsets import RowSet, ends
 from rlsys.envs.tables.space import FIELD, NONE, OPERATOR, trace
 
 _BATCH_SIZE = 64
@@ -53,6 +53,7 @@ def _decode_one(problem: Problem, scores: Floats, attention: Floats, width: int)
         step_log_probs=step_log_probs,
         attention=attention[programs, : len(problem.words)] * taken[:, :, None],
         row_counts=np.bitwise_count(sets).sum(axis=2, dtype=np.int64),
+        row_ends=ends(sets.reshape(programs.size, -1)).reshape(*programs.shape, 2),
         support=_support(problem, sets, lengths),
         answers=[
             render_answer(

@@ -32,11 +32,12 @@ _STAGE = _BEFORE_OPERATOR + len(OPERATORS)
 _ROWS_IN = _STAGE + len(STAGES)
 _ROWS_OUT = _ROWS_IN + _SIZES
 _COLUMN_REUSE = _ROWS_OUT + _SIZES
-_WORDS_LEFT = _COLUMN_REUSE + 8
+_WORDS_LEFT = _COLUMN_REUSE + 9
 _ALWAYS = _WORDS_LEFT + 4
 CONTEXT_COUNT = _ALWAYS + 1
 LOOKUPS = 8
 _BY_RESULT = 3
+_NEXT_COLUMN = 8
 
 
 @leaf
@@ -77,6 +78,8 @@ def write_lookups(space: Space, prefix: Ints, row_set: int, offered: Ints, looku
             if column != NONE and actions[prefix[step], COLUMN] == column:
                 reuse |= 1 if actions[prefix[step], LITERAL] != NONE else 2
                 reuse |= 4 if step == len(prefix) - 1 else 0
+        if not reuse and len(prefix) and 0 < column == actions[prefix[-1], COLUMN] + 1:
+            reuse = _NEXT_COLUMN
 
         left, runs = _without_span(unused, actions, action), 0
         left &= ~(left << 1)

@@ -9,12 +9,12 @@ import numpy as np
 
 from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.tables import cells, words
+from rlsys.envs.tables.batches import QuestionBatch, collate
 from rlsys.envs.tables.beams import Candidates
-from rlsys.envs.tables.features import QuestionBatch, collate
 from rlsys.envs.tables.linking import IN_CELL, RELATION_COUNT
 from rlsys.envs.tables.problem import Problem
 
-STEP_FEATURES = 14
+STEP_FEATURES = 21
 _ANSWER_FEATURES = 18
 RESULT_FEATURES = _ANSWER_FEATURES + 2 * 4 * (RELATION_COUNT + 3)
 
@@ -27,7 +27,7 @@ class Evidence(NamedTuple):
     attention: Floats  # [question, program, step, word]
     question_match: Flags  # The token's column or literal occurs in the question.
     agreement: Floats  # Programs of the beam with this token at this step.
-    steps: Floats  # [question, program, step, STEP_FEATURES] sizes of what each step returned
+    steps: Floats  # [question, program, step, STEP_FEATURES] what each step returned
     results: Floats  # [question, program, RESULT_FEATURES] the answer, and the words left over
     explained: Flags  # [question, program, word]
     support: Floats  # [question, program, word] as in `Candidates`
@@ -37,10 +37,12 @@ class Evidence(NamedTuple):
 def gather_evidence(
     problems: Sequence[Problem], beams: Sequence[Candidates]
 ) -> tuple[QuestionBatch, Evidence]:
+    """The questions, with only the actions that their beams take, and those beams."""
     batch = collate([problem.features for problem in problems])
     shape = (len(beams), max(len(beam.programs) for beam in beams), beams[0].programs.shape[1])
     tokens = np.full(shape, -1)
     log_probs, row_counts = np.zeros((2, *shape), np.float32)
+    row_ends = np.zeros((*shape, 2), np.float32)
     attention = np.zeros((*shape, batch.words.shape[1]), np.float32)
     answers = np.zeros((*shape[:2], _ANSWER_FEATURES), np.float32)
     support = np.zeros((*shape[:2], batch.words.shape[1]), np.float32)
@@ -51,6 +53,7 @@ def gather_evidence(
         tokens[index, :count] = np.where(beam.programs >= 0, beam.programs + first_action, -1)
         first_action += len(problem.world.actions)
         log_probs[index, :count], row_counts[index, :count] = beam.step_log_probs, beam.row_counts
+        row_ends[index, :count] = beam.row_ends
         attention[index, :count, :, :length] = beam.attention
         support[index, :count, :length] = beam.support
         asked, height = set(map(words.key, problem.words)), problem.table.row_count
@@ -63,12 +66,15 @@ def gather_evidence(
         content[index, :length] = [word not in words.STOP_WORDS for word in problem.words]
 
     taken = tokens >= 0
+    used, tokens[taken] = np.unique(tokens[taken], return_inverse=True)
+    batch = batch._replace(actions=batch.actions[used], hints_near=batch.hints_near[used])
     in_literal, in_header, hinted = (link[tokens] & taken[..., None] for link in _word_links(batch))
     explained = (in_literal | in_header | hinted).any(axis=2)
     question_match = (in_literal | in_header).any(axis=3)
     heights = np.array([problem.table.row_count for problem in problems])
     steps = [
         *_sizes(row_counts, heights),
+        *_places(row_ends, heights),
         question_match,
         hinted.any(axis=3),
         *_column_reuse(batch, tokens),
@@ -96,6 +102,22 @@ def _sizes(row_counts: Floats, heights: Ints) -> list[np.ndarray]:
     return [*few, *scaled, before == 1, before == 2, row_counts == before]
 
 
+def _places(row_ends: Floats, heights: Ints) -> list[np.ndarray]:
+    """Where each step's rows lie, in the table and among the rows that it was given.
+
+    A table is mostly in the order that its questions mean, so "best" is near the top whether that
+    takes the highest number or the lowest.
+    """
+    bottom = np.broadcast_to(heights[:, None, None] - 1, (*row_ends.shape[:2], 1))
+    first, last = row_ends[..., 0], row_ends[..., 1]
+    first_given, last_given = (
+        np.dstack([0 * bottom, first[..., :-1]]),
+        np.dstack([bottom, last[..., :-1]]),
+    )
+    middle = np.where(first >= 0, (first + last) / bottom.clip(min=1) - 1, 0)
+    return [first == 0, last == bottom, first == first_given, last == last_given, middle]
+
+
 def _left_over(batch: QuestionBatch, content: Flags, explained: Flags, support: Floats) -> Floats:
     """[question, program, feature] how many words of each kind a program does not account for."""
     linked, hints = batch.relations.any(axis=1), batch.hints.any(axis=2)
@@ -119,14 +141,19 @@ def _word_links(batch: QuestionBatch) -> tuple[Flags, Flags, Flags]:
 
 
 def _column_reuse(batch: QuestionBatch, tokens: Ints) -> list[Flags]:
-    """Whether a step's column was filtered on, otherwise used, just used, or used later."""
+    """Whether a step's column was filtered on, otherwise used, just used, or used later.
+
+    Also whether it stands just right of one that was used, or left of one.
+    """
     field, mention = batch.actions[tokens, 1], batch.actions[tokens, 3]
     column = np.where((field >= 0) & (tokens >= 0), batch.fields[field, 0], -1)
-    same = (column[..., None] == column[:, :, None]) & (column >= 0)[..., None]
+    offsets = column[..., None] - column[:, :, None]
+    both = (column >= 0)[..., None] & (column >= 0)[:, :, None]
+    same, right, left = (both & (offsets == offset) for offset in (0, 1, -1))
     earlier = np.tril(same, -1)
     filters = (mention >= 0)[:, :, None]
     kinds = [earlier & filters, earlier & ~filters, np.triu(earlier, -1), np.triu(same, 1)]
-    return [kind.any(axis=3) for kind in kinds]
+    return [kind.any(axis=3) for kind in (*kinds, np.tril(right), np.tril(left))]
 
 
 def _describe(

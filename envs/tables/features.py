@@ -3,8 +3,8 @@
 import math
 import zlib
 from collections import Counter
-from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.jit import kernel
 from rlsys.envs.tables import words
-from rlsys.envs.tables.linking import IN_HEADER, MEANS_HEADER, Links, header_words
+from rlsys.envs.tables.linking import IN_CELL, IN_HEADER, MEANS_HEADER, Links, header_words
 from rlsys.envs.tables.literals import NO_FIELD, Kind
 from rlsys.envs.tables.operators import OPERATORS
 from rlsys.envs.tables.table import Table
@@ -21,8 +21,8 @@ from rlsys.envs.tables.views import View
 PADDING = 0
 COLUMN_WORDS = 5
 _STATISTICS = 9
-COLUMN_FEATURES = 2 * _STATISTICS + len(View) + 9
-MENTION_FEATURES = len(Kind) + 13
+COLUMN_FEATURES = 2 * _STATISTICS + len(View) + 13
+MENTION_FEATURES = len(Kind) + 14
 # A word's shapes are whether it is part of a quantity or the second of a choice, and these
 # endings, which stems lose.
 _ENDINGS = ("s", "er", "est", "ed", "ing")
@@ -73,14 +73,15 @@ def column_features(table: Table) -> ColumnFeatures:
     width, height = len(table.columns), table.row_count
     codes = np.full((width, 2, COLUMN_WORDS), PADDING, np.int32)
     ids, starts, column_starts = table.words.ids, table.words.starts, table.words.column_starts
+    numerals = np.zeros((2, width))
     for column, title in enumerate(table.header):
         named = [word_code(word) for word in header_words(title)[:COLUMN_WORDS]]
         first, end = column_starts[column : column + 2].tolist()
-        sample = ids[starts[first] : starts[min(first + _SAMPLED_CELLS, end)]].tolist()
-        counts: dict[int, int] = {}
-        for word_id, count in Counter(sample).items():
-            code = word_code(table.words.spelling(word_id))
-            counts[code] = counts.get(code, 0) + count
+        bounds = starts[first : min(first + _SAMPLED_CELLS, end) + 1].tolist()
+        sample = list(map(table.words.spelling, ids[bounds[0] : bounds[-1]].tolist()))
+        counts = Counter(map(word_code, sample))
+        openings = [sample[start - bounds[0]] for start, stop in pairwise(bounds) if start < stop]
+        numerals[:, column] = _share_of_numerals(sample), _share_of_numerals(openings)
         common = sorted(counts, key=counts.__getitem__, reverse=True)[:COLUMN_WORDS]
         codes[column, 0, : len(named)] = named
         codes[column, 1, : len(common)] = common
@@ -95,7 +96,8 @@ def column_features(table: Table) -> ColumnFeatures:
     position = np.arange(width)
     names = ~typed.any(axis=1) & (statistics[:width, 0] > 0.5)
     keys = names & (statistics[:width, 1] > 0.7)
-    placement = [
+    titles = Counter(table.header)
+    traits = [
         position == 0,
         position == 1,
         position == width - 1,
@@ -105,9 +107,16 @@ def column_features(table: Table) -> ColumnFeatures:
         np.log1p(np.diff(starts[column_starts]) / np.diff(column_starts)) / 2,
         np.full(width, min(math.log(height) / 4, 1.5)),
         np.full(width, _direction_of_time(table, statistics)),
+        *numerals,
+        [titles[title] > 1 for title in table.header],
+        [table.header.index(title) < column for column, title in enumerate(table.header)],
     ]
-    numbers = np.concatenate([statistics[:width], typed, views, np.array(placement).T], axis=1)
+    numbers = np.concatenate([statistics[:width], typed, views, np.array(traits).T], axis=1)
     return ColumnFeatures(codes, numbers.astype(np.float32))
+
+
+def _share_of_numerals(sample: list[str]) -> float:
+    return sum(map(words.is_numeral, sample)) / max(len(sample), 1)
 
 
 def _direction_of_time(table: Table, statistics: Floats) -> float:
@@ -159,9 +168,11 @@ def mention_features(table: Table, question: list[str], links: Links) -> Floats:
     ]
     rivals = Counter(found)
     named = links.relations[:, :, :MEANS_HEADER].max(axis=2).tolist() if links.mentions else []
+    in_cells = links.relations[:, :, IN_CELL].tolist()
     in_any_header = links.relations[:, :, IN_HEADER].max(axis=0).tolist()
     for index, (literal, start, end, respelled, aliased) in enumerate(links.mentions):
-        in_header = [] if literal.field == NO_FIELD else named[table.fields[literal.field].column]
+        column = None if literal.field == NO_FIELD else table.fields[literal.field].column
+        in_header, in_cell = ([], []) if column is None else (named[column], in_cells[column])
         features[index, literal.kind] = 1
         features[index, len(Kind) :] = (
             respelled,
@@ -176,6 +187,7 @@ def mention_features(table: Table, question: list[str], links: Links) -> Floats:
             any(a <= start and end <= b and b - a > end - start for a, b in rivals),
             any(in_header[max(start - 2, 0) : start]),
             any(in_header[end : end + 2]),
+            any(in_cell[end : end + 1]),  # Such as a unit.
             words.STOP_WORDS.issuperset(question[start:end]),
         )
     return features
@@ -191,68 +203,3 @@ class QuestionFeatures(NamedTuple):
     mentions: Ints  # [mention, 2] first and last word
     mention_features: Floats
     actions: Ints  # [action, 4] operator, field, second field, mention; -1 for none
-
-
-class QuestionBatch(NamedTuple):
-    """Questions padded to one length and width, with their mentions and actions end to end."""
-
-    words: Ints  # [question, word]
-    shapes: Flags  # [question, word, WORD_SHAPES]
-    hints: Flags  # [question, word, operator]
-    relations: Flags  # [question, column, word, relation]
-    has_column: Flags  # [question, column]
-    column_words: Ints  # [question, column, 2, COLUMN_WORDS]
-    column_features: Floats  # [question, column, COLUMN_FEATURES]
-    fields: Ints  # [field, 2] flat index of the column; view
-    mentions: Ints  # [mention, 2] flat indices of the first and last word
-    mention_features: Floats  # [mention, MENTION_FEATURES]
-    actions: Ints  # [action, 5] those, and the question
-
-
-def collate(questions: Sequence[QuestionFeatures]) -> QuestionBatch:
-    count = len(questions)
-    width = max(question.relations.shape[0] for question in questions)
-    length = max(len(question.words) for question in questions)
-    codes = np.full((count, length), PADDING, np.int32)
-    shapes = np.zeros((count, length, WORD_SHAPES), np.bool_)
-    hinted = np.zeros((count, length, len(OPERATORS)), np.bool_)
-    relations = np.zeros((count, width, length, questions[0].relations.shape[2]), np.bool_)
-    has_column = np.zeros((count, width), np.bool_)
-    column_words = np.full((count, width, 2, COLUMN_WORDS), PADDING, np.int32)
-    column_numbers = np.zeros((count, width, COLUMN_FEATURES), np.float32)
-    for index, question in enumerate(questions):
-        columns, size = question.relations.shape[:2]
-        codes[index, :size] = question.words
-        shapes[index, :size] = question.shapes
-        hinted[index, :size] = question.hints
-        relations[index, :columns, :size] = question.relations
-        has_column[index, :columns] = True
-        column_words[index, :columns], column_numbers[index, :columns] = question.columns
-
-    fields, field_owner, field_starts = _join([question.fields for question in questions])
-    mentions, mention_owner, mention_starts = _join([question.mentions for question in questions])
-    actions, owner, _ = _join([question.actions for question in questions])
-    fields[:, 0] += field_owner * width
-    mentions += mention_owner[:, None] * length
-    actions[:, 1:3] += (actions[:, 1:3] >= 0) * field_starts[owner, None]
-    actions[:, 3] += (actions[:, 3] >= 0) * mention_starts[owner]
-    return QuestionBatch(
-        codes,
-        shapes,
-        hinted,
-        relations,
-        has_column,
-        column_words,
-        column_numbers,
-        fields,
-        mentions,
-        np.concatenate([question.mention_features for question in questions]),
-        np.column_stack([actions, owner]),
-    )
-
-
-def _join(parts: list[Ints]) -> tuple[Ints, Ints, Ints]:
-    """The parts end to end, the part that each row came from, and where each part starts."""
-    sizes = np.array([len(part) for part in parts])
-    owners = np.repeat(np.arange(len(parts)), sizes)
-    return np.concatenate(parts, dtype=np.int64), owners, sizes.cumsum() - sizes

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlsys.envs.arrays import Floats
+from rlsys.envs.arrays import Flags, Floats
 from rlsys.envs.tables.cells import Date
 from rlsys.envs.tables.rowsets import RowSet, pack
 from rlsys.envs.tables.table import Field, Table
@@ -26,7 +26,7 @@ class Kind(IntEnum):
     PLACE = 7  # The row at this place, from 1.
     BLANK = 8
     FILLED = 9
-    WON = 10  # A score whose first number is the larger.
+    WON = 10  # A score that is marked as a win, or else whose first number is the larger.
     LOST = 11
     DRAWN = 12
 
@@ -35,6 +35,8 @@ QUANTITIES = frozenset({Kind.NUMBER, Kind.RANGE, Kind.DATE, Kind.PERIOD})
 PLACES = frozenset({Kind.COUNT, Kind.PLACE})
 OUTCOMES = {Kind.WON: np.greater, Kind.LOST: np.less, Kind.DRAWN: np.equal}
 STATES = frozenset({Kind.BLANK, Kind.FILLED, *OUTCOMES})
+# Many tables put the winner's points first, and say who won as in "L 3-1".
+_MARKS = {Kind.WON: ("w", "win"), Kind.LOST: ("l", "loss", "lost")}
 
 Quantity = float | tuple[float, float] | Date | tuple[Date, Date]
 
@@ -109,8 +111,15 @@ def state_literal(table: Table, column: int, kind: Kind) -> Literal:
     first, second = values(View.NUMBER), values(View.SECOND)
     if kind in OUTCOMES:
         holds = np.zeros(table.row_count, np.bool_)
-        holds = holds if second is None or first is None else OUTCOMES[kind](first, second)
+        if first is not None and second is not None:
+            marked = {own: _rows_with_any(table, column, marks) for own, marks in _MARKS.items()}
+            unmarked = ~(marked[Kind.WON] | marked[Kind.LOST])
+            holds = marked.get(kind, holds) | unmarked & OUTCOMES[kind](first, second)
     else:
         blank = table.blank[column] if first is None else np.isnan(first)
         holds = blank == (kind is Kind.BLANK)
     return Literal(kind, None, column, pack(holds))
+
+
+def _rows_with_any(table: Table, column: int, marks: tuple[str, ...]) -> Flags:
+    return np.logical_or.reduce([table.words.rows_with(column, [mark])[0] for mark in marks])

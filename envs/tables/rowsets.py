@@ -1,11 +1,11 @@
 """Sets of rows as bit sets of any length: row r is bit r % 64 of word r // 64."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from numpy.typing import NDArray
 
 from rlsys.envs.arrays import Flags, Ints
-from rlsys.envs.jit import leaf
+from rlsys.envs.jit import kernel, leaf
 
 RowSet = NDArray[np.uint64]
 _ONE = np.uint64(1)
@@ -56,6 +56,20 @@ def unpack(rows: RowSet, members: Ints) -> int:
             word &= word - _ONE
             count += 1
     return count
+
+
+@kernel
+def ends(sets: RowSet) -> Ints:
+    """[set, 2] the first and last row of each of the [set, word] sets; -1 if it is empty."""
+    found = np.full((len(sets), 2), -1, np.int32)
+    for index in range(len(sets)):
+        for place in range(sets.shape[1]):
+            word = sets[index, place]
+            if word:
+                if found[index, 0] < 0:
+                    found[index, 0] = 64 * place + np.int64(trailing_zeros(word))
+                found[index, 1] = 64 * place + 63 - np.int64(leading_zeros(word))
+    return found
 
 
 @leaf

@@ -258,7 +258,10 @@ def _may_follow(actions: Ints, prefix: Ints, action: int) -> bool:
     for earlier in prefix:
         if actions[earlier, SPAN_START] < end and start < actions[earlier, SPAN_END]:
             return False
-    if ROLES[operator] == STEP:
+    # A condition on alternatives can only come after them, as in "which is red, A or B?".
+    if ROLES[operator] == STEP or (
+        follows and ROLES[operator] == FILTER and ROLES[actions[last, OPERATOR]] == UNION
+    ):
         return True
     if follows and actions[last, SPAN_START] > start:
         return False

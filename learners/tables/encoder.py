@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rlsys.envs.arrays import Ints
+from rlsys.envs.tables.batches import COLUMN_LINKS, HINT_PLACES
 from rlsys.envs.tables.features import COLUMN_FEATURES, MENTION_FEATURES, PADDING, WORD_SHAPES
 from rlsys.envs.tables.linking import IN_CELL, RELATION_COUNT
 from rlsys.envs.tables.operators import OPERATORS
@@ -20,7 +21,6 @@ from rlsys.learners.settings import Settings
 from rlsys.learners.tables.layers import BiLSTM, Dropout, pick_rows
 
 _UNKNOWN = 1
-_NEAR = 3
 
 
 class EncoderSettings(Settings):
@@ -65,7 +65,7 @@ class Encoder(nn.Module):
         self.embedding = nn.Embedding(len(vocabulary) + 1, width // 2, padding_idx=PADDING)
         nn.init.normal_(self.embedding.weight[1:], std=0.3)
         self.dropout = Dropout(settings.dropout)
-        self.column_input = nn.Linear(width + COLUMN_FEATURES + 3 * RELATION_COUNT, width)
+        self.column_input = nn.Linear(width + COLUMN_FEATURES + COLUMN_LINKS, width)
         self.column_summary = nn.Linear(width, width // 4)
         self.flag_input = nn.Linear(RELATION_COUNT + WORD_SHAPES + len(OPERATORS), width // 2)
         self.reader = BiLSTM(width, width // 2)
@@ -82,7 +82,7 @@ class Encoder(nn.Module):
         self.view_vectors = nn.Parameter(0.1 * torch.randn(len(View), width))
         self.mention_output = nn.Linear(2 * width + MENTION_FEATURES, width)
         self.other_output = nn.Linear(width, width)
-        self.hint_vectors = nn.Parameter(0.3 * torch.randn(4, width))
+        self.hint_vectors = nn.Parameter(0.3 * torch.randn(HINT_PLACES, width))
 
     def forward(self, batch: Any) -> Encoding:
         """Encode a `QuestionBatch` of tensors."""
@@ -114,15 +114,7 @@ class Encoder(nn.Module):
         """Words in context, knowing what they link to; and columns, by their words and features."""
         counts = (batch.column_words != PADDING).sum(-1, keepdim=True).clamp(min=1)
         bags = self._embed(batch.column_words).sum(-2) / counts.sqrt()
-        links = relations.sum(2)
-        described = [
-            bags.flatten(2),
-            batch.column_features,
-            links.clamp(max=1),
-            links / counts[:, :, 0],
-            # A word that names one column says more than one that all the headers have.
-            (relations / relations.sum(1, keepdim=True).clamp(min=1)).amax(2),
-        ]
+        described = [bags.flatten(2), batch.column_features, batch.column_links]
         columns = self.column_input(torch.cat(described, -1))
 
         summaries = self.column_summary(columns.relu())
@@ -147,28 +139,8 @@ class Encoder(nn.Module):
         arguments = arguments + _pick_or_zero(self.other_output(fields), other)
         actions = pick_rows(operators, question * len(OPERATORS) + operator)
         actions = actions.addcmul(arguments, pick_rows(self.operator_gates, operator))
-        return actions.addmm(_hints_near(batch), self.hint_vectors).relu()
+        return actions.addmm(batch.hints_near.float(), self.hint_vectors).relu()
 
 
 def _pick_or_zero(vectors: Tensor, indices: Tensor) -> Tensor:
     return pick_rows(F.pad(vectors, (0, 0, 1, 0)), indices + 1)
-
-
-def _hints_near(batch: Any) -> Tensor:
-    """[action, 4] where its operator is hinted at.
-
-    That is: anywhere, just before its literal, just after it, and near the name of its column.
-    """
-    hints = batch.hints.float()
-    operator, field, _, mention, question = batch.actions.T
-    windows = F.pad(hints, (0, 0, _NEAR, _NEAR)).unfold(1, _NEAR, 1).amax(-1)
-    before, after = windows[:, : hints.shape[1]], windows[:, _NEAR + 1 :]
-    named = batch.relations[..., :IN_CELL].any(-1).float() @ torch.maximum(before, after)
-    first_word, last_word = _pick_or_zero(batch.mentions, mention).T
-    near = [
-        hints.amax(1)[question, operator],
-        before.flatten(0, 1)[first_word, operator] * (mention >= 0),
-        after.flatten(0, 1)[last_word, operator] * (mention >= 0),
-        named.flatten(0, 1)[batch.fields[field, 0], operator].clamp(max=1) * (field >= 0),
-    ]
-    return torch.stack(near, -1)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rlsys.envs.arrays import Floats, Ints
-from rlsys.envs.tables.beams import Candidates
+from rlsys.envs.tables.beams import Candidates, merge_beams
 from rlsys.envs.tables.evidence import gather_evidence
 from rlsys.envs.tables.problem import Problem, batches_by_size
 from rlsys.learners.descent import DescentSettings
@@ -135,14 +135,34 @@ class Ranker(nn.Module):
         return cls.from_weights(settings, members.state_dict(prefix="members."))
 
     def forward(self, questions: Any, evidence: Any) -> Tensor:
-        scores = torch.stack([member(questions, evidence) for member in self.members]).mean(0)
-        return scores + self.settings.policy_weight * evidence.log_probs
+        return torch.stack([member(questions, evidence) for member in self.members]).mean(0)
+
+    def score_tokens(
+        self, problems: Sequence[Problem], beams: Sequence[Sequence[Candidates]]
+    ) -> list[list[Floats]]:
+        """[program, step] scores of each problem's beams, of which it has one from each policy.
+
+        A program's score is the sum of its row.
+        """
+        if self.settings.kind == "paper":
+            by_policy = (self._judge(problems, own) for own in zip(*beams, strict=True))
+            judged = list(map(list, zip(*by_policy, strict=True)))
+        else:
+            # A judge is blind to the policy, so it need see each program only once.
+            merges = list(map(merge_beams, beams))
+            scores = self._judge(problems, [merged for merged, _ in merges])
+            judged = [
+                [own[part] for part in places]
+                for own, (_, places) in zip(scores, merges, strict=True)
+            ]
+        weight = self.settings.policy_weight
+        return [
+            [part + weight * beam.step_log_probs for part, beam in zip(parts, own, strict=True)]
+            for parts, own in zip(judged, beams, strict=True)
+        ]
 
     @torch.inference_mode()
-    def score_tokens(
-        self, problems: Sequence[Problem], beams: Sequence[Candidates]
-    ) -> list[Floats]:
-        """[program, step] scores for each beam. A program's score is the sum of its row."""
+    def _judge(self, problems: Sequence[Problem], beams: Sequence[Candidates]) -> list[Floats]:
         scored: dict[int, Floats] = {}
         for batch in batches_by_size(problems, _SCORED_TOGETHER):
             inputs = gather_evidence([problems[i] for i in batch], [beams[i] for i in batch])

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from rlsys.envs.tables.problem import Problem
 from rlsys.envs.tables.program import Program
 from rlsys.envs.tables.scoring import answer_key
 from rlsys.learners.tables.calibration import Calibration
-from rlsys.learners.tables.ranking import RankerKind
+from rlsys.learners.tables.ranking import RankerSettings
 from rlsys.qa.ensembles import centred_sum, chance_of_any, mean_probabilities
 
 Actions = tuple[int, ...]
@@ -110,19 +111,14 @@ def _pooling_key(answer: tuple[str, ...]) -> object:
 def choose(
     problem: Problem,
     beams: Sequence[Candidates],
-    token_scores: Sequence[Floats | None],
-    ranker: RankerKind,
+    token_scores: Sequence[Floats],
+    ranker: RankerSettings | None,
     calibration: Calibration,
-    abstains: bool = False,
 ) -> Answer:
-    """Merge one beam from each policy, each with the ranker's [program, step] scores, if any.
-
-    Args:
-        abstains: The ranker's scores stand against one of 0 for "none of these".
-    """
+    """Merge one beam from each policy, each with the ranker's [program, step] scores, if any."""
     candidates: dict[Actions, Candidate] = {}
     scored: list[dict[Actions, float]] = []
-    for beam, scores in zip(beams, token_scores, strict=True):
+    for beam, scores in zip_longest(beams, token_scores):
         programs = list(map(tuple, beam.programs.tolist()))
         totals = (beam.step_log_probs if scores is None else scores).sum(axis=1).tolist()
         scored.append(dict(zip(programs, totals, strict=True)))
@@ -139,12 +135,14 @@ def choose(
     for actions, key in keys.items():
         pooled[key] += chances[actions]
 
-    match ranker:
+    match ranker.kind if ranker else "none":
         case "results":
             order = sorted(candidates, key=lambda a: (-pooled[keys[a]], -chances[a]))
         case "paper":
             order = sorted(candidates, key=centred_sum(scored).__getitem__, reverse=True)
         case "none":
             order = sorted(candidates, key=chances.__getitem__, reverse=True)
-    chance = pooled[keys[order[0]]] * (fmean(map(chance_of_any, scored)) if abstains else 1)
+    chance = pooled[keys[order[0]]]
+    if ranker and ranker.abstains:
+        chance *= fmean(map(chance_of_any, scored))
     return Answer(problem, [candidates[actions] for actions in order], calibration(chance))

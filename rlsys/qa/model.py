@@ -9,9 +9,7 @@ from typing import Any
 
 from rlsys.actors.tables.candidates import decode
 from rlsys.console import log
-from rlsys.envs.arrays import Floats
 from rlsys.envs.errors import DataError, TableError
-from rlsys.envs.tables.beams import Candidates
 from rlsys.envs.tables.datasets import Question, pose_by_table
 from rlsys.envs.tables.doubts import date_doubt, is_foreign
 from rlsys.envs.tables.grammar import STAGES
@@ -77,28 +75,13 @@ class Model:
 
     @small_network_mode()
     def solve(self, problems: Sequence[Problem]) -> list[Answer]:
-        width = self.ranker.settings.beam_width if self.ranker else POLICY_BEAM_WIDTH
-        return self.rank(problems, [decode(policy, problems, width) for policy in self.policies])
-
-    def rank(
-        self, problems: Sequence[Problem], beams: Sequence[Sequence[Candidates]]
-    ) -> list[Answer]:
-        """The answers, given each policy's beam for each problem."""
-        scores: list[Sequence[Floats | None]] = [
-            self.ranker.score_tokens(problems, own) if self.ranker else [None] * len(problems)
-            for own in beams
-        ]
-        kind = self.ranker.settings.kind if self.ranker else "none"
+        settings = self.ranker.settings if self.ranker else None
+        width = settings.beam_width if settings else POLICY_BEAM_WIDTH
+        beams = list(zip(*(decode(own, problems, width) for own in self.policies), strict=True))
+        scores = self.ranker.score_tokens(problems, beams) if self.ranker else [()] * len(beams)
         return [
-            choose(
-                problem,
-                [own[i] for own in beams],
-                [own[i] for own in scores],
-                kind,
-                self.calibration,
-                bool(self.ranker and self.ranker.settings.abstains),
-            )
-            for i, problem in enumerate(problems)
+            choose(*own, settings, self.calibration)
+            for own in zip(problems, beams, scores, strict=True)
         ]
 
     def without_ranker(self) -> "Model":

@@ -339,6 +339,8 @@ class Mask:
         last = prefix[-1] if prefix else None
         if last is None or not self.words[last] or self.operators[last].role is Role.STEP:
             return is_free and role is Role.FILTER
+        if role is Role.FILTER and self.operators[last].role is Role.UNION:
+            return is_free
         if role is Role.UNION and own[0] == self.words[last][0]:
             return self.columns[last] < self.columns[action]
         stays = role is Role.FILTER or self.columns[last] == self.columns[action]

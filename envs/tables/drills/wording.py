@@ -21,6 +21,7 @@ _CONDITIONS = {
     place: [entry for entry in QUESTIONS.values() if place in entry] for place in _PLACES
 }
 _SECOND_OF_A_ROLE = {"H": "G", "Y": "X"}
+_ROWS = ("cell", "other", "third")
 _UNITS = frozenset("kg g cm mm km m mg l ml h usd eur gbp c pct percent".split())
 _SMALL_NUMBERS = {2: "two second 2nd", 3: "three third 3rd", 4: "four fourth 4th"}
 _OPENERS = ("in ", "for ", "on ", "at ", "during ", "excluding ")
@@ -38,7 +39,7 @@ class Draft:
     def __init__(self, topic: Topic, random: Random) -> None:
         self._topic, self._table, self._random = topic, topic.table, random
         # All conditions hold of the first row, so that together they leave something.
-        self._rows = random.choices(range(topic.table.row_count), k=2)
+        self._rows = random.choices(range(topic.table.row_count), k=len(_ROWS))
         self._number = random.choice([2, 2, 3, 3, 4])
         self._free = list(range(len(topic.entries)))
         self._columns: dict[str, int] = {}
@@ -135,11 +136,12 @@ class Draft:
     def _draw_value(self, column: int, name: str) -> tuple[str, str]:
         random, cells = self._random, self._table.columns[column]
         match name:
-            case "cell" | "other" | "either":
-                row = self._rows[random.randrange(2) if name == "either" else name == "other"]
+            case "cell" | "other" | "third" | "either":
+                place = random.randrange(2) if name == "either" else _ROWS.index(name)
+                row = self._rows[place]
                 if self._table.blank[column, row] or len(cells[row]) > _LONGEST_CELL:
                     raise UnfitError
-                if name == "other" and cells[row] == cells[self._rows[0]]:
+                if name != "either" and cells[row] in (cells[own] for own in self._rows[:place]):
                     raise UnfitError
                 said = cells[row]
                 if "W" in self._topic.entries[column]["roles"] and random.random() < 0.25:
@@ -151,7 +153,7 @@ class Draft:
                 bound = self._round_number(column, self._rows[1])
                 return f"{bound:,}".removesuffix(".0"), format_number(bound)
             case "span":
-                ends = sorted(self._round_number(column, row) for row in self._rows)
+                ends = sorted(self._round_number(column, row) for row in self._rows[:2])
                 low, high = map(format_number, ends)
                 return f"between {low} and {high}", f"between({low}, {high})"
             case "day" | "month" | "year" | "cutoff":

@@ -35,6 +35,13 @@ def answer_of(program, **columns):
     return parse_program(program, Table(list(columns), list(columns.values()))).run().answer
 
 
+@pytest.mark.parametrize(("outcome", "weeks"), [("won", "145"), ("lost", "26"), ("drawn", "3")])
+def test_a_score_that_is_marked_as_won_or_lost_is_so_whichever_number_is_first(outcome, weeks):
+    scores = ["W 3-1", "L 3-1", "T 2-2", "Won 1-1", "2-0", "0-2"]
+    program = f'where("Result", {outcome}()) | cells("Week")'
+    assert answer_of(program, Week=list("123456"), Result=scores) == tuple(weeks)
+
+
 @pytest.mark.parametrize(
     ("program", "answer"),
     [

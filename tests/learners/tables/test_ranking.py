@@ -12,7 +12,8 @@ from rlsys.learners.tables.encoder import EncoderSettings, build_vocabulary
 from rlsys.learners.tables.policy import Policy
 from rlsys.learners.tables.ranking import Ranker, RankerSettings, listwise_loss, pairwise_loss
 from rlsys.learners.tensors import CPU, to_tensors
-from tests.support.worlds import MEDALS, TINY
+from tests.support import plain
+from tests.support.worlds import EVERYTHING, MEDALS, TINY, random_table
 
 PROBLEMS = [
     ProblemMaker(TINY).pose("size?"),
@@ -28,6 +29,10 @@ PRESENT = torch.tensor([[True, True, True], [True, True, False]])
 
 def log_sigmoid(value):
     return -math.log1p(math.exp(-value))
+
+
+def scores_of(ranker, problems, beams):
+    return [own for (own,) in ranker.score_tokens(problems, [[beam] for beam in beams])]
 
 
 def test_the_pairwise_loss_is_equation_2():
@@ -54,7 +59,7 @@ def test_joined_rankers_give_the_mean_of_their_scores():
     beams = decode(POLICY, PROBLEMS, 5)
     parts = [Ranker(RankerSettings(), VOCABULARY[: 5 + seed], seed) for seed in range(2)]
     first, second, joined = (
-        ranker.score_tokens(PROBLEMS, beams)[1] for ranker in (*parts, Ranker.joined(parts))
+        scores_of(ranker, PROBLEMS, beams)[1] for ranker in (*parts, Ranker.joined(parts))
     )
     np.testing.assert_allclose(joined, (first + second) / 2, atol=1e-5)
 
@@ -70,7 +75,7 @@ def test_the_papers_token_features():
                     other[step] == program[step] for other in beam.programs
                 )
                 assert evidence.attention[at].sum() == pytest.approx(1)
-                named = any(word in token for word in ("Size", "Gold", "italy", "france", "1990"))
+                named = any(map(token.__contains__, "Size Gold italy france 1990 won".split()))
                 assert evidence.question_match[at] == named, token
 
 
@@ -80,12 +85,35 @@ def test_the_papers_token_features():
 def test_scores_do_not_depend_on_what_else_is_in_the_batch(settings):
     together, ranker = decode(POLICY, PROBLEMS, 40), Ranker(settings, VOCABULARY)
     for problem, beam, scores in zip(
-        PROBLEMS, together, ranker.score_tokens(PROBLEMS, together), strict=True
+        PROBLEMS, together, scores_of(ranker, PROBLEMS, together), strict=True
     ):
         (alone,) = decode(POLICY, [problem], 40)
         np.testing.assert_allclose(alone.step_log_probs, beam.step_log_probs, atol=1e-5)
-        np.testing.assert_allclose(ranker.score_tokens([problem], [beam])[0], scores, atol=1e-5)
+        np.testing.assert_allclose(scores_of(ranker, [problem], [beam])[0], scores, atol=1e-5)
         assert (scores[beam.programs < 0] == 0).all()
+
+
+@pytest.mark.parametrize(
+    "settings", [RankerSettings(), RankerSettings(preset="paper")], ids=["ours", "paper"]
+)
+def test_each_beam_of_an_ensemble_is_scored_as_if_alone(settings):
+    policies = [Policy.from_seed(EncoderSettings(width=32), VOCABULARY, seed) for seed in range(3)]
+    by_policy, ranker = [decode(own, PROBLEMS, 9) for own in policies], Ranker(settings, VOCABULARY)
+    together = ranker.score_tokens(PROBLEMS, list(zip(*by_policy, strict=True)))
+    for place, beams in enumerate(by_policy):
+        for scores, alone in zip(together, scores_of(ranker, PROBLEMS, beams), strict=True):
+            np.testing.assert_allclose(scores[place], alone, atol=1e-5)
+
+
+def test_a_beam_knows_the_first_and_last_row_of_each_step():
+    problem = ProblemMaker(random_table(np.random.default_rng(0), 150)).pose(EVERYTHING)
+    (beam,) = decode(POLICY, [problem], 60)
+    for actions, ends in zip(beam.programs, beam.row_ends.tolist(), strict=True):
+        rows = list(range(problem.table.row_count))
+        for step, own in zip(problem.program(actions).steps[:-1], ends, strict=False):
+            rows = plain.apply(problem.table, step, rows)
+            assert own == ([rows[0], rows[-1]] if rows else [-1, -1])
+    assert beam.row_ends.max() > 64
 
 
 def test_an_ablated_feature_has_no_effect():

@@ -7,6 +7,7 @@ from rlsys.envs.tables.beams import Candidates
 from rlsys.envs.tables.datasets import Question
 from rlsys.envs.tables.scoring import gold_answer
 from rlsys.learners.tables.calibration import Calibration
+from rlsys.learners.tables.ranking import RankerSettings
 from rlsys.qa.answers import Answer, Candidate, choose
 from rlsys.qa.ensembles import centred_sum, mean_probabilities
 from rlsys.qa.evaluation import grade_answers
@@ -33,8 +34,12 @@ def test_the_plain_ensemble_adds_probabilities_renormalised_over_each_beam():
 )
 def test_our_ranker_pools_programs_by_answer_and_the_papers_does_not(ranker, answer, confidence):
     scores = np.log([[4.0], [3.0], [2.0]])
-    beam = Candidates(np.arange(3)[:, None], scores, None, None, None, [("x",), ("7",), ("7.0",)])
-    chosen = choose(None, [beam], [scores], ranker, Calibration())
+    beam = Candidates(
+        np.arange(3)[:, None], scores, None, None, None, None, [("x",), ("7",), ("7.0",)]
+    )
+    chosen = choose(
+        None, [beam], [scores], RankerSettings(kind=ranker, loss="pairwise"), Calibration()
+    )
     assert (chosen.items, chosen.confidence) == ((answer,), pytest.approx(confidence))
 
 
