@@ -5,6 +5,7 @@ give returns NaN, and is then not offered.
 """
 
 import math
+import sys
 
 import numpy as np
 
@@ -35,6 +36,7 @@ _language = Language()
 operator = _language.operator
 
 SIGNIFICANT_DIGITS = 15
+_LEAST_NORMAL = sys.float_info.min
 
 _MORE = "more over above greater higher larger bigger longer taller heavier slower"
 _LESS = "less under below fewer lower smaller shorter lighter faster better"
@@ -95,6 +97,12 @@ def _keep_between(
             add(out, row)
 
 
+@leaf
+def _just_past(value: float, sign: float) -> float:
+    """Next to 0 lies a denormal number, which the processor may be set to take for 0."""
+    return np.nextafter(value, sign * math.inf) if value else sign * _LEAST_NORMAL
+
+
 @operator(
     Role.FILTER,
     "keep the rows where {field} is above {literal}",
@@ -102,7 +110,7 @@ def _keep_between(
     hints=f"{_MORE} {_AFTER} exceed",
 )
 def above(rows: Rows, values: Comparable, bounds: Bounds, out: RowSet) -> None:
-    _keep_between(rows, values, bounds.period, np.nextafter(bounds.high, math.inf), math.inf, out)
+    _keep_between(rows, values, bounds.period, _just_past(bounds.high, 1.0), math.inf, out)
 
 
 @operator(
@@ -122,7 +130,7 @@ def at_least(rows: Rows, values: Comparable, bounds: Bounds, out: RowSet) -> Non
     hints=f"{_LESS} {_BEFORE}",
 )
 def below(rows: Rows, values: Comparable, bounds: Bounds, out: RowSet) -> None:
-    _keep_between(rows, values, bounds.period, -math.inf, np.nextafter(bounds.low, -math.inf), out)
+    _keep_between(rows, values, bounds.period, -math.inf, _just_past(bounds.low, -1.0), out)
 
 
 @operator(

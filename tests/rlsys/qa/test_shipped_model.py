@@ -177,3 +177,10 @@ def test_orders_are_counted_and_not_their_quantities(model):
     rows = [["Acme", "2024-03-15", "3"], ["Bolt", "2024-04-02", "5"], ["Acme", "2024-04-20", "12"]]
     table = Table.from_rows(["Customer", "Date", "Qty"], rows)
     assert model.ask(table, "How many orders were in April?").items == ("2",)
+
+
+def test_zero_is_neither_above_nor_below_zero(model):
+    rows = [["Ada", "3"], ["Bo", "0"], ["Cy", "-2"], ["Di", "0"], ["Ed", "8"]]
+    table = Table.from_rows(["Name", "Balance"], rows)
+    asked = ["Who has a balance below 0?", "Who has a balance above 0?"]
+    assert [own.items for own in model.ask_many(table, asked)] == [("Cy",), ("Ada", "Ed")]
