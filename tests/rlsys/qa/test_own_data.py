@@ -62,7 +62,7 @@ def test_a_missing_table_stops_no_run_whichever_split_it_is_in(tmp_path, in_dev)
 def test_a_ranker_with_nothing_to_learn_is_left_out(tmp_path):
     # The policy stays untrained, so its narrow beam holds only wrong programs.
     data = questions_file(tmp_path, [PAIRS[3]])
-    settings = {"epochs": 1, "min_steps": 0, "ranker": {"training_width": 2}}
+    settings = {"epochs": 1, "min_steps": 0, "drills": 0, "ranker": {"training_width": 2}}
     model = train(data, tmp_path / "run", update={"learning_rate": 1e-9}, **settings)
     assert model.ranker is None
     assert (tmp_path / "run" / "model" / "model.json").exists()
