@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from rlsys.envs.arrays import Floats, Ints
-from rlsys.envs.experience import Assignment, Experience, Findings, Record, Trajectories
+from rlsys.envs.experience import Assignment, Experience, NewPrograms, Record, Trajectories
 from rlsys.envs.replay import Actions, Replayer
 
 # Samples that the memory holds are thrown away, so this many times as many are drawn.
@@ -28,7 +28,7 @@ class States(NamedTuple):
     observations: Floats
 
 
-class Actor:
+class ReplayActor:
     """A record's `tried` holds the hash of each prefix below which everything has been tried."""
 
     def __init__(self, replayer: Replayer, policy: Policy) -> None:
@@ -71,7 +71,7 @@ class Actor:
                 beams = [nlargest(width, beam) for beam in beams]
         return beams
 
-    def collect(self, assignment: Assignment, version: int) -> tuple[Experience, list[Findings]]:
+    def collect(self, assignment: Assignment, version: int) -> tuple[Experience, list[NewPrograms]]:
         problems, records, budget, seeds = assignment
         random = np.random.default_rng(seeds)
         findings = self._explore(problems, records, budget.explored, random)
@@ -91,7 +91,7 @@ class Actor:
 
     def _explore(
         self, problems: list[int], records: list[Record], width: int, random: np.random.Generator
-    ) -> list[Findings]:
+    ) -> list[NewPrograms]:
         """Try programs that were never tried: some by beam search, and some by sampling."""
         closed = [set(record.tried.tolist()) for record in records]
         rewarded: list[list[Actions]] = [[] for _ in problems]
@@ -102,7 +102,7 @@ class Actor:
                         rewarded[index].append(actions)
                     self._close(problems[index], actions, closed[index])
         return [
-            Findings(
+            NewPrograms(
                 self._padded(own), np.array(sorted(keys - set(record.tried.tolist())), np.int64)
             )
             for own, keys, record in zip(rewarded, closed, records, strict=True)

@@ -22,8 +22,8 @@ import pandas as pd
 from timing import watched
 
 import rlsys
-from rlsys.envs.parsing.treebank import EXAMPLE_TREEBANK, read_treebank
-from rlsys.envs.tables.datasets import EXAMPLE_SET
+from rlsys.envs.parsing.treebank.reader import EXAMPLE_TREEBANK, read_treebank
+from rlsys.envs.tables.datasets.questions import EXAMPLE_SET
 
 ROOT = Path(__file__).parents[1]
 QUESTIONS = (

@@ -17,10 +17,10 @@ import gymnasium
 import torch
 from timing import cpu_seconds, watched
 
-from rlsys.envs.parsing.pieces import flat_tree
-from rlsys.envs.parsing.scoring import score
-from rlsys.envs.parsing.treebank import parse_trees, read_treebank, up_to
-from rlsys.envs.parsing.trees import Tree, escape
+from rlsys.envs.parsing.text.pieces import flat_tree
+from rlsys.envs.parsing.treebank.reader import parse_trees, read_treebank, up_to
+from rlsys.envs.parsing.treebank.scoring import score
+from rlsys.envs.parsing.treebank.trees import Tree, escape
 from rlsys.parser.evaluation import evaluate
 from rlsys.parser.grammars import induce
 from rlsys.parser.model import Parser

@@ -21,21 +21,21 @@ import psutil
 import torch
 from timing import RLSYS, cpu_seconds, time_learning, watched
 
-from rlsys.actors.parsing.actor import Sampling, Visit
-from rlsys.actors.tables.actor import Actor, warm_up
+from rlsys.actors.parsing.actor import RolloutRequest, Sampling
+from rlsys.actors.tables.actor import TableActor, warm_up
 from rlsys.envs.experience import Assignment, Budget
-from rlsys.envs.parsing.episode import Terms
-from rlsys.envs.parsing.treebank import EXAMPLE_TREEBANK, read_treebank
-from rlsys.envs.tables.datasets import EXAMPLE_SET, Example
+from rlsys.envs.parsing.mdp.episode import Terms
+from rlsys.envs.parsing.treebank.reader import EXAMPLE_TREEBANK, read_treebank
+from rlsys.envs.tables.datasets.questions import EXAMPLE_SET, Example
 from rlsys.learners.parsing.induction import Inducer, InductionSettings
 from rlsys.learners.parsing.priority import Priority
 from rlsys.local_ray import local_ray
 from rlsys.parser.trainer import Lessons, Prioritizing
 from rlsys.qa.corpus import Corpus
-from rlsys.qa.settings import SearchSettings, TrainSettings
+from rlsys.qa.settings import ParserSettings, SearchSettings
 from rlsys.qa.trainer import Mapo, explore
+from rlsys.settings import Resources
 from rlsys.system.hiring import hire
-from rlsys.system.settings import Resources
 
 
 @cache
@@ -66,7 +66,7 @@ def epoch_cost(trainer: object, crew: object) -> tuple[float, float]:
 def costs(data: Path, _: Path) -> None:
     """A batch, a step and a transfer; what Ray adds to the loop; exploring with 1 and 2 actors."""
     examples, wide = examples_of(data), SearchSettings(enumerated=20_000, stored=4096)
-    recipe = Mapo.of(examples, TrainSettings())
+    recipe = Mapo.of(examples, ParserSettings())
     with hire(recipe, examples, Resources(actors=0, device="cpu")) as crew:
         trainer, learning = recipe.trainer(crew, examples), time_learning(crew)
         _, bare = epoch_cost(trainer, crew)
@@ -89,7 +89,7 @@ def costs(data: Path, _: Path) -> None:
                     f"  a step: {1000 * wall:.1f} ms, {1000 * cpu:.1f} CPU ms "
                     f"({cpu / bare - 1:+.0%})"
                 )
-                nothing, times = partial(Actor.enumerate, questions=[], budget=0, limit=1), []
+                nothing, times = partial(TableActor.enumerate, questions=[], budget=0, limit=1), []
                 with cpu_seconds() as elapsed:
                     for _ in range(200):
                         crew.learn(id)
@@ -106,7 +106,7 @@ def costs(data: Path, _: Path) -> None:
 
 def our_table_steps() -> float:
     examples = examples_of(EXAMPLE_SET)
-    recipe, questions = Mapo.of(examples, TrainSettings()), list(range(len(examples)))
+    recipe, questions = Mapo.of(examples, ParserSettings()), list(range(len(examples)))
     actor, steps = recipe.actor(examples, recipe.network()), 0
     records = actor.enumerate(questions, 0, 1)
     with cpu_seconds() as elapsed:
@@ -120,13 +120,13 @@ def our_table_steps() -> float:
 
 
 def our_parser_steps() -> float:
-    from rlsys.parser.settings import TrainSettings
+    from rlsys.parser.settings import ParserSettings
 
     grammar = Inducer(read_treebank(EXAMPLE_TREEBANK, "train"), InductionSettings()).finished()
     trees = read_treebank(EXAMPLE_TREEBANK, "dev")
-    recipe = Prioritizing(TrainSettings.model_construct(features="merit"), 1e-3, ())
+    recipe = Prioritizing(ParserSettings.model_construct(features="merit"), 1e-3, ())
     actor = recipe.actor(Lessons(grammar, [(tree, None) for tree in trees]), Priority([1, 1, 1, 0]))
-    visits = [Visit(seed % len(trees), seed, True, False) for seed in range(2000)]
+    visits = [RolloutRequest(seed % len(trees), seed, True, False) for seed in range(2000)]
     actor.collect(visits[:1], Terms(1e-3), Sampling(4, 0.0, 1.0))
     with cpu_seconds() as elapsed:
         return actor.collect(visits, Terms(1e-3), Sampling(4, 0.0, 1.0))[0].pops.sum() / elapsed()
@@ -163,7 +163,7 @@ def stock(*_: Path) -> None:
 def growth(data: Path, _: Path) -> None:
     """An epoch's time, and what the examples and their memory hold, on a tenth and on all."""
     for examples in (examples_of(data)[: len(examples_of(data)) // 10], examples_of(data)):
-        recipe = Mapo.of(examples, TrainSettings(min_steps=0))
+        recipe = Mapo.of(examples, ParserSettings(min_steps=0))
         with hire(recipe, examples, Resources(actors=0, device="cpu")) as crew:
             trainer = recipe.trainer(crew, examples)
             seconds = epoch_cost(trainer, crew)[1] * trainer.epoch_steps

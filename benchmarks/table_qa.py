@@ -15,8 +15,8 @@ import torch
 from timing import cpu_seconds, time_learning, watched
 
 from rlsys.actors.tables.actor import warm_up
-from rlsys.envs.tables.datasets import EXAMPLE_SET, read_split
-from rlsys.envs.tables.operators import OPERATORS
+from rlsys.envs.tables.datasets.questions import EXAMPLE_SET, read_split
+from rlsys.envs.tables.language.operators import OPERATORS
 from rlsys.learners.tensors import CPU
 from rlsys.qa.corpus import Corpus
 from rlsys.qa.model import Model

@@ -19,7 +19,7 @@ class Record(NamedTuple):
     tried: Ints
 
 
-class Findings(NamedTuple):
+class NewPrograms(NamedTuple):
     """What one visit adds to a record: programs that had never been tried."""
 
     rewarded: Ints

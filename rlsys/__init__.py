@@ -10,7 +10,7 @@ __all__ = ["Answer", "Model", "Parser", "RlsysError", "Table", "Tree", "read_tab
 
 if TYPE_CHECKING:
     from rlsys.envs.errors import RlsysError
-    from rlsys.envs.parsing.trees import Tree
+    from rlsys.envs.parsing.treebank.trees import Tree
     from rlsys.envs.tables.reading import read_table
     from rlsys.envs.tables.table import Table
     from rlsys.parser.model import Parser
@@ -25,7 +25,7 @@ else:
         "Parser": "parser.model",
         "RlsysError": "envs.errors",
         "Table": "envs.tables.table",
-        "Tree": "envs.parsing.trees",
+        "Tree": "envs.parsing.treebank.trees",
         "read_table": "envs.tables.reading",
         "train": "qa.api",
     }

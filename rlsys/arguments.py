@@ -9,7 +9,7 @@ import tyro
 from pydantic import ValidationError
 
 from rlsys.envs.errors import RlsysError
-from rlsys.system.settings import Resources, in_one_line, read_toml, validated
+from rlsys.settings import Resources, in_one_line, read_toml, validated
 
 
 def from_flags(name: str, command: Any, flags: list[str]) -> Any:

@@ -13,9 +13,9 @@ from rlsys.qa import report as qa_report
 from rlsys.qa import results as qa_results
 from rlsys.qa import sweep as qa_sweep
 from rlsys.qa.sweep_plan import SweepPlan
+from rlsys.settings import read_toml, validated
 from rlsys.storage import RUN_FILE, StorageError, read_json
 from rlsys.system.report import Table, write_report_page
-from rlsys.system.settings import read_toml, validated
 from rlsys.system.tuning import Site, SweepError
 
 AnyPlan = SweepPlan | FrontierPlan | custom_sweep.CustomPlan

@@ -5,12 +5,12 @@ import torch
 from hypothesis import settings
 
 from rlsys.cli import main
-from rlsys.envs.parsing.treebank import EXAMPLE_TREEBANK, read_treebank
+from rlsys.envs.parsing.treebank.reader import EXAMPLE_TREEBANK, read_treebank
 from rlsys.parser.grammars import learn_grammar
 from rlsys.parser.settings import GrammarSettings
 from rlsys.qa.settings import TrainSettings
 from rlsys.qa.training import train
-from rlsys.system.settings import Resources
+from rlsys.settings import Resources
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

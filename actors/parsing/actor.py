@@ -7,13 +7,13 @@ import numpy as np
 
 from rlsys.actors.parsing.rollouts import run_greedy, run_sampled
 from rlsys.envs.arrays import Floats
-from rlsys.envs.parsing.advice import Advice
-from rlsys.envs.parsing.chart import POPS
-from rlsys.envs.parsing.episode import Terms, World
-from rlsys.envs.parsing.experience import Probes, Rollouts
-from rlsys.envs.parsing.trees import Tree
+from rlsys.envs.parsing.mdp.chart import POPS
+from rlsys.envs.parsing.mdp.episode import Terms, World
+from rlsys.envs.parsing.mdp.experience import Probes, Rollouts
+from rlsys.envs.parsing.mdp.guide_scores import GuideScores
+from rlsys.envs.parsing.treebank.trees import Tree
 
-Example = tuple[Tree, Advice | None]
+Example = tuple[Tree, GuideScores | None]
 
 
 class Policy(Protocol):
@@ -21,7 +21,7 @@ class Policy(Protocol):
         """Its [feature] weights, and the [feature, feature] spread of their noise."""
 
 
-class Visit(NamedTuple):
+class RolloutRequest(NamedTuple):
     """What to do with one sentence: so many sampled episodes, and perhaps a probe."""
 
     sentence: int
@@ -36,12 +36,12 @@ class Sampling(NamedTuple):
     discount: float
 
 
-class Actor:
+class ParserActor:
     def __init__(self, world: World, examples: Sequence[Example], policy: Policy) -> None:
         self._world, self._examples, self._policy = world, examples, policy
 
     def collect(
-        self, visits: Sequence[Visit], terms: Terms, sampling: Sampling
+        self, visits: Sequence[RolloutRequest], terms: Terms, sampling: Sampling
     ) -> tuple[Rollouts, Probes]:
         world, (weights, spread) = self._world, self._policy.arrays()
         sampled, probed = (sum(flags) for flags in list(zip(*visits, strict=True))[2:])

@@ -10,12 +10,12 @@ from rlsys.actors.parsing.hierarchy import Hierarchy
 from rlsys.actors.parsing.pruned_cky import PrunedCky, Tuning
 from rlsys.actors.parsing.rollouts import run_greedy
 from rlsys.envs.arrays import Ints
-from rlsys.envs.parsing.advice import Advice
-from rlsys.envs.parsing.chart import POPS
-from rlsys.envs.parsing.episode import Terms, World
-from rlsys.envs.parsing.features import Describer, FeatureSet
-from rlsys.envs.parsing.grammar import Grammar
-from rlsys.envs.parsing.lexicon import Lexicon
+from rlsys.envs.parsing.grammar.lexicon import Lexicon
+from rlsys.envs.parsing.grammar.pcfg import Grammar
+from rlsys.envs.parsing.mdp.chart import POPS
+from rlsys.envs.parsing.mdp.episode import Terms, World
+from rlsys.envs.parsing.mdp.features import Describer, FeatureSet
+from rlsys.envs.parsing.mdp.guide_scores import GuideScores
 
 Kind = Literal["chart", "agenda", "cky", "uniform", "pruned", "retry", "hastar", "ctf", "merit"]
 
@@ -50,7 +50,7 @@ class Found(NamedTuple):
     costs: Ints
 
 
-Search = Callable[[Sequence[str], Advice | None], Found]
+Search = Callable[[Sequence[str], GuideScores | None], Found]
 
 
 def new_search(
@@ -87,7 +87,11 @@ def new_search(
 
 
 def _chart(
-    cky: PrunedCky, lexicon: Lexicon, tuning: Tuning, words: Sequence[str], advice: Advice | None
+    cky: PrunedCky,
+    lexicon: Lexicon,
+    tuning: Tuning,
+    words: Sequence[str],
+    advice: GuideScores | None,
 ) -> Found:
     assert advice is not None
     nodes, items, applied = cky.decode(lexicon.emissions(words), advice, tuning)
@@ -95,7 +99,11 @@ def _chart(
 
 
 def _layered(
-    hierarchy: Hierarchy, lexicon: Lexicon, threshold: float, words: Sequence[str], _: Advice | None
+    hierarchy: Hierarchy,
+    lexicon: Lexicon,
+    threshold: float,
+    words: Sequence[str],
+    _: GuideScores | None,
 ) -> Found:
     nodes, counts = hierarchy.parse(lexicon.emissions(words), threshold)
     return Found(nodes, counts[POPS:].copy())
@@ -106,7 +114,7 @@ def _agenda(
     weights: Sequence[float],
     attempts: Sequence[Terms],
     words: Sequence[str],
-    advice: Advice | None,
+    advice: GuideScores | None,
 ) -> Found:
     sentence, costs = world.pose(words, advice), np.zeros(3, np.int64)
     for terms in attempts:

@@ -16,12 +16,12 @@ import numpy as np
 
 from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.jit import inlined, kernel, leaf
-from rlsys.envs.parsing import chart as charts
-from rlsys.envs.parsing.advice import span_count, span_index
-from rlsys.envs.parsing.agenda import ABSENT, choose, clear, new_agenda, priority_of, put
-from rlsys.envs.parsing.chart import END, POPPED, START, STATE, SYMBOL, Chart, RuleIndex, find
-from rlsys.envs.parsing.grammar import Grammar, Rules, offsets_of
-from rlsys.envs.parsing.trees import NONE
+from rlsys.envs.parsing.grammar.pcfg import Grammar, Rules, offsets_of
+from rlsys.envs.parsing.mdp import chart as charts
+from rlsys.envs.parsing.mdp.agenda import ABSENT, choose, clear, new_agenda, priority_of, put
+from rlsys.envs.parsing.mdp.chart import END, POPPED, START, STATE, SYMBOL, Chart, RuleIndex, find
+from rlsys.envs.parsing.mdp.guide_scores import span_count, span_index
+from rlsys.envs.parsing.treebank.trees import NONE
 
 _INSIDE, _OUTSIDE = range(2)
 # Larger than any difference of log probabilities.

@@ -10,8 +10,7 @@ import numpy as np
 
 from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.jit import inlined, kernel, leaf, subroutine
-from rlsys.envs.parsing.advice import Advice, span_count, span_index
-from rlsys.envs.parsing.forest import (
+from rlsys.envs.parsing.grammar.forest import (
     BLOCK,
     LEFT,
     PARENT,
@@ -25,8 +24,9 @@ from rlsys.envs.parsing.forest import (
     run_inside,
     run_outside,
 )
-from rlsys.envs.parsing.grammar import Grammar, offsets_of
-from rlsys.envs.parsing.trees import NONE
+from rlsys.envs.parsing.grammar.pcfg import Grammar, offsets_of
+from rlsys.envs.parsing.mdp.guide_scores import GuideScores, span_count, span_index
+from rlsys.envs.parsing.treebank.trees import NONE
 
 # These bound the time and memory of one sentence.
 _MAX_NODES = 20_000
@@ -112,7 +112,7 @@ class PrunedCky:
             np.zeros((_MAX_EDGES, 5), np.int32),
         )
 
-    def decode(self, emissions: Floats, advice: Advice, tuning: Tuning) -> Decoding:
+    def decode(self, emissions: Floats, advice: GuideScores, tuning: Tuning) -> Decoding:
         arrays = (self._tables, self._forest, self._scratch)
         return Decoding(*_decode(*arrays, emissions, advice, tuning))
 
@@ -139,7 +139,7 @@ def _decode(
     forest: Forest,
     scratch: _Scratch,
     emissions: Floats,
-    advice: Advice,
+    advice: GuideScores,
     tuning: Tuning,
 ) -> tuple[Ints, int, int]:
     tag_scores = _score_tags(tables, emissions, advice.tags)

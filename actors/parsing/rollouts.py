@@ -7,12 +7,12 @@ import numpy as np
 
 from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.jit import kernel, leaf
-from rlsys.envs.parsing import gold as golds
-from rlsys.envs.parsing.agenda import ABSENT, choose, priority_of
-from rlsys.envs.parsing.chart import POPS, find
-from rlsys.envs.parsing.episode import Episode, begin, derive_parse, see, step
-from rlsys.envs.parsing.experience import Rollouts
-from rlsys.envs.parsing.trees import NONE
+from rlsys.envs.parsing.mdp import gold as golds
+from rlsys.envs.parsing.mdp.agenda import ABSENT, choose, priority_of
+from rlsys.envs.parsing.mdp.chart import POPS, find
+from rlsys.envs.parsing.mdp.episode import Episode, begin, derive_parse, see, step
+from rlsys.envs.parsing.mdp.experience import Rollouts
+from rlsys.envs.parsing.treebank.trees import NONE
 
 # Draws that stand in for the expectation over the whole agenda, which they estimate without bias.
 _RIVALS = 4

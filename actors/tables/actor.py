@@ -7,19 +7,19 @@ import numpy as np
 from rlsys.actors.tables.beam import beam_search
 from rlsys.actors.tables.candidates import Policy, decode
 from rlsys.actors.tables.enumeration import enumerate_rewarded
-from rlsys.actors.tables.visit import Visit, visit
+from rlsys.actors.tables.rollout import Rollout, roll_out
 from rlsys.envs.arrays import Ints
-from rlsys.envs.experience import Assignment, Budget, Experience, Findings, Record, Trajectories
-from rlsys.envs.tables.batches import collate
-from rlsys.envs.tables.beams import Candidates
-from rlsys.envs.tables.contexts import CONTEXT_COUNT
-from rlsys.envs.tables.datasets import Example
+from rlsys.envs.experience import Assignment, Budget, Experience, NewPrograms, Record, Trajectories
+from rlsys.envs.tables.datasets.questions import Example
+from rlsys.envs.tables.features.batches import collate
+from rlsys.envs.tables.features.beams import Candidates
+from rlsys.envs.tables.features.contexts import CONTEXT_COUNT
 
 # One for all, so that a job's result holds it once.
 _NOTHING_TRIED = np.empty(0, np.int64)
 
 
-class Actor:
+class TableActor:
     def __init__(self, examples: Sequence[Example], policy: Policy) -> None:
         self._examples = examples
         self._policy = policy
@@ -31,21 +31,21 @@ class Actor:
     def decode(self, questions: Sequence[int], width: int) -> list[Candidates]:
         return decode(self._policy, [self._examples[q].problem for q in questions], width)
 
-    def collect(self, assignment: Assignment, version: int) -> tuple[Experience, list[Findings]]:
-        """Visit each question under the policy, whose weights have the given version."""
+    def collect(self, assignment: Assignment, version: int) -> tuple[Experience, list[NewPrograms]]:
+        """Rollout each question under the policy, whose weights have the given version."""
         examples = [self._examples[question] for question in assignment.questions]
         batch = collate([problem.features for problem, _ in examples])
         scores = self._policy.score_actions(batch).ravel()
         ends = np.cumsum([len(problem.world.actions) for problem, _ in examples]) * CONTEXT_COUNT
         starts = [0, *ends[:-1].tolist()]
         visits = [
-            visit(problem.world, target, scores[start:], record, assignment.budget, seed)
+            roll_out(problem.world, target, scores[start:], record, assignment.budget, seed)
             for (problem, target), start, record, seed in zip(
                 examples, starts, assignment.records, assignment.seeds, strict=True
             )
         ]
         experience = Experience(batch, _join(visits, starts, assignment.budget), version)
-        return experience, [Findings(made.rewarded.copy(), made.tried) for made in visits]
+        return experience, [NewPrograms(made.rewarded.copy(), made.tried) for made in visits]
 
 
 def _first_record(example: Example, budget: int, limit: int) -> Record:
@@ -63,11 +63,11 @@ def warm_up(example: Example) -> None:
     problem, target = example
     scores = np.zeros((len(problem.world.actions), CONTEXT_COUNT), np.float32)
     record = _first_record(example, 1, 1)
-    visit(problem.world, target, scores.ravel(), record, Budget(1, 1, 1), 0)
+    roll_out(problem.world, target, scores.ravel(), record, Budget(1, 1, 1), 0)
     problem.program(beam_search(problem.world, scores, 1).programs[0].tolist()).run()
 
 
-def _join(visits: list[Visit], score_starts: list[int], budget: Budget) -> Trajectories:
+def _join(visits: list[Rollout], score_starts: list[int], budget: Budget) -> Trajectories:
     edge_counts = np.array([len(made.lookups) for made in visits])
     decision_counts = np.array([made.decision_count for made in visits])
     paths = np.stack([made.paths for made in visits])

@@ -22,8 +22,8 @@ from rlsys.actors.tables.tree import (
 )
 from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.jit import kernel, leaf, subroutine
-from rlsys.envs.tables.grammar import MAX_LENGTH
-from rlsys.envs.tables.space import (
+from rlsys.envs.tables.language.grammar import MAX_LENGTH
+from rlsys.envs.tables.language.space import (
     NO_TARGET,
     NONE,
     OPERATOR,

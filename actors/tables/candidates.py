@@ -7,13 +7,13 @@ import numpy as np
 
 from rlsys.actors.tables.beam import beam_search
 from rlsys.envs.arrays import Floats, Ints
-from rlsys.envs.tables.batches import QuestionBatch, collate
-from rlsys.envs.tables.beams import Candidates
-from rlsys.envs.tables.operators import OPERATORS
-from rlsys.envs.tables.problem import Problem, batches_by_size
-from rlsys.envs.tables.program import render_answer
-from rlsys.envs.tables.rowsets import RowSet, ends
-from rlsys.envs.tables.space import FIELD, NONE, OPERATOR, trace
+from rlsys.envs.tables.features.batches import QuestionBatch, collate
+from rlsys.envs.tables.features.beams import Candidates
+from rlsys.envs.tables.features.problem import Problem, batches_by_size
+from rlsys.envs.tables.language.operators import OPERATORS
+from rlsys.envs.tables.language.program import render_answer
+from rlsys.envs.tables.language.space import FIELD, NONE, OPERATOR, trace
+from rlsys.envs.tables.table.rowsets import RowSet, ends
 
 _BATCH_SIZE = 64
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from rlsys.envs.arrays import Ints
 from rlsys.envs.jit import kernel, leaf
-from rlsys.envs.tables.grammar import MAX_LENGTH
-from rlsys.envs.tables.space import (
+from rlsys.envs.tables.language.grammar import MAX_LENGTH
+from rlsys.envs.tables.language.space import (
     ALL_ROWS,
     FIELD,
     GIVES,

@@ -7,10 +7,9 @@ import numpy as np
 
 from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.jit import leaf, subroutine
-from rlsys.envs.tables.contexts import LOOKUPS, highest_logit, logit_of, write_lookups
-from rlsys.envs.tables.grammar import MAX_LENGTH
-from rlsys.envs.tables.rowsets import unpack
-from rlsys.envs.tables.space import (
+from rlsys.envs.tables.features.contexts import LOOKUPS, highest_logit, logit_of, write_lookups
+from rlsys.envs.tables.language.grammar import MAX_LENGTH
+from rlsys.envs.tables.language.space import (
     ALL_ROWS,
     NONE,
     NOT_RUN,
@@ -25,6 +24,7 @@ from rlsys.envs.tables.space import (
     propose,
     run_actions,
 )
+from rlsys.envs.tables.table.rowsets import unpack
 
 ROOT = 0
 # A frugal tree runs, in each decision, the actions whose programs could be more probable than

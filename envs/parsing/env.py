@@ -9,12 +9,12 @@ from gymnasium import spaces
 
 from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.jit import kernel, leaf
-from rlsys.envs.parsing.advice import Adviser
-from rlsys.envs.parsing.agenda import ABSENT, choose, priority_of, put
-from rlsys.envs.parsing.chart import END, POPS, START, SYMBOL
-from rlsys.envs.parsing.episode import Episode, Terms, World, begin, derive_parse, see, step
-from rlsys.envs.parsing.features import NAMES, starting_weights
-from rlsys.envs.parsing.trees import NONE, Tree
+from rlsys.envs.parsing.mdp.agenda import ABSENT, choose, priority_of, put
+from rlsys.envs.parsing.mdp.chart import END, POPS, START, SYMBOL
+from rlsys.envs.parsing.mdp.episode import Episode, Terms, World, begin, derive_parse, see, step
+from rlsys.envs.parsing.mdp.features import NAMES, starting_weights
+from rlsys.envs.parsing.mdp.guide_scores import Adviser
+from rlsys.envs.parsing.treebank.trees import NONE, Tree
 
 Observation = dict[str, np.ndarray]
 _LARGEST_FEATURE = 1e4
@@ -67,7 +67,7 @@ class AgendaParsingEnv(gymnasium.Env[Observation, int]):
         super().reset(seed=seed)
         index = (options or {}).get("sentence", int(self.np_random.integers(len(self.trees))))
         self._gold, self._ended = self.trees[index], False
-        advice = self._guide.advise([self._gold.words])[0] if self._guide else None
+        advice = self._guide.score_sentences([self._gold.words])[0] if self._guide else None
         sentence = self._world.pose_gold(self._gold, advice)
         self._episode = self._world.episode(sentence, self._terms, self._weights, soft=False)
         _play(self._episode, NONE, self._offers, self._features, self._items)

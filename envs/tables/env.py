@@ -8,12 +8,11 @@ import numpy as np
 from gymnasium import spaces
 
 from rlsys.envs.errors import DataError
-from rlsys.envs.tables.datasets import EXAMPLE_SET, Split, make_examples, read_split
-from rlsys.envs.tables.grammar import MAX_LENGTH
-from rlsys.envs.tables.linking import RELATION_COUNT
-from rlsys.envs.tables.literals import Kind
-from rlsys.envs.tables.operators import OPERATORS
-from rlsys.envs.tables.space import (
+from rlsys.envs.tables.datasets.questions import EXAMPLE_SET, Split, make_examples, read_split
+from rlsys.envs.tables.language.grammar import MAX_LENGTH
+from rlsys.envs.tables.language.literals import Kind
+from rlsys.envs.tables.language.operators import OPERATORS
+from rlsys.envs.tables.language.space import (
     FIELD,
     LITERAL,
     NONE,
@@ -25,7 +24,8 @@ from rlsys.envs.tables.space import (
     SPAN_START,
     look_ahead,
 )
-from rlsys.envs.tables.views import View
+from rlsys.envs.tables.linking.linker import RELATION_COUNT
+from rlsys.envs.tables.table.views import View
 
 Observation = dict[str, np.ndarray]
 _WORD_BUCKETS = 512

@@ -6,10 +6,8 @@ import re
 import warnings
 
 from rlsys.envs.errors import ProgramError
-from rlsys.envs.tables import words
-from rlsys.envs.tables.cells import Date
-from rlsys.envs.tables.language import Gives, Operator, Role
-from rlsys.envs.tables.literals import (
+from rlsys.envs.tables.language.declaration import Gives, Operator, Role
+from rlsys.envs.tables.language.literals import (
     PLACES,
     STATES,
     Kind,
@@ -19,12 +17,14 @@ from rlsys.envs.tables.literals import (
     state_literal,
     text_literal,
 )
-from rlsys.envs.tables.operators import OPERATORS
-from rlsys.envs.tables.program import Program, Step
-from rlsys.envs.tables.space import NONE
-from rlsys.envs.tables.table import Field, Table
-from rlsys.envs.tables.verdicts import YES_OR_NO
-from rlsys.envs.tables.views import NAMED_VIEWS, TEXTS, View
+from rlsys.envs.tables.language.operators import OPERATORS
+from rlsys.envs.tables.language.polar import YES_OR_NO
+from rlsys.envs.tables.language.program import Program, Step
+from rlsys.envs.tables.language.space import NONE
+from rlsys.envs.tables.table import words
+from rlsys.envs.tables.table.cells import Date
+from rlsys.envs.tables.table.table import Field, Table
+from rlsys.envs.tables.table.views import NAMED_VIEWS, TEXTS, View
 
 MAX_CHARACTERS = 100_000
 

@@ -13,7 +13,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from rlsys.envs.arrays import Ints
-from rlsys.envs.parsing.advice import Advice, span_count, span_ends
+from rlsys.envs.parsing.mdp.guide_scores import GuideScores, span_count, span_ends
 from rlsys.learners.settings import Settings
 from rlsys.learners.tensors import device_of, to_tensors
 
@@ -159,7 +159,7 @@ class Guide(nn.Module):
         return tags, self.to_phrases(hidden.relu_())
 
     @torch.inference_mode()
-    def advise(self, sentences: Sequence[Sequence[str]]) -> list[Advice]:
+    def score_sentences(self, sentences: Sequence[Sequence[str]]) -> list[GuideScores]:
         lengths, found = [len(words) for words in sentences], {}
         for chosen in batches_by_length(lengths, range(len(lengths)), _WORDS_PER_BATCH):
             batch = collate([self.encode(sentences[index]) for index in chosen])
@@ -167,7 +167,7 @@ class Guide(nn.Module):
             tags, spans = tags.log_softmax(-1).cpu().numpy(), spans.cpu().numpy()
             for index in chosen:
                 words, cells = lengths[index], span_count(lengths[index])
-                found[index] = Advice(tags[:words], spans[:cells])
+                found[index] = GuideScores(tags[:words], spans[:cells])
                 tags, spans = tags[words:], spans[cells:]
         return [found[index] for index in range(len(lengths))]
 

@@ -10,10 +10,10 @@ from pydantic import Field
 from torch.nn import functional
 
 from rlsys.envs.arrays import Flags, Floats, Ints
-from rlsys.envs.parsing.advice import span_count
-from rlsys.envs.parsing.grammar import Grammar
-from rlsys.envs.parsing.treebank import up_to
-from rlsys.envs.parsing.trees import NONE, Tree
+from rlsys.envs.parsing.grammar.pcfg import Grammar
+from rlsys.envs.parsing.mdp.guide_scores import span_count
+from rlsys.envs.parsing.treebank.reader import up_to
+from rlsys.envs.parsing.treebank.trees import NONE, Tree
 from rlsys.learners.descent import Descent, DescentSettings
 from rlsys.learners.parsing.guide import (
     ABSENT,

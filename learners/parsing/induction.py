@@ -12,7 +12,7 @@ from pydantic import Field
 from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.errors import TreebankError
 from rlsys.envs.jit import kernel
-from rlsys.envs.parsing.forest import (
+from rlsys.envs.parsing.grammar.forest import (
     BLOCK,
     LEFT,
     PARENT,
@@ -26,9 +26,9 @@ from rlsys.envs.parsing.forest import (
     run_outside,
     shapes_of,
 )
-from rlsys.envs.parsing.grammar import MAX_SYMBOLS, Grammar, Rules, word_code
-from rlsys.envs.parsing.lexicon import word_class
-from rlsys.envs.parsing.trees import NONE, Tree
+from rlsys.envs.parsing.grammar.lexicon import word_class
+from rlsys.envs.parsing.grammar.pcfg import MAX_SYMBOLS, Grammar, Rules, word_code
+from rlsys.envs.parsing.treebank.trees import NONE, Tree
 from rlsys.learners.settings import Settings
 
 MAX_LABELS = 500

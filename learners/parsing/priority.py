@@ -9,7 +9,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from rlsys.envs.parsing.experience import ORACLE, POLICY, Probes, Rollouts
+from rlsys.envs.parsing.mdp.experience import ORACLE, POLICY, Probes, Rollouts
 from rlsys.learners.settings import Settings
 from rlsys.learners.tensors import Tensors, copied, to_tensors
 

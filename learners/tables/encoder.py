@@ -11,14 +11,19 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rlsys.envs.arrays import Ints
-from rlsys.envs.tables.batches import COLUMN_LINKS, HINT_PLACES
-from rlsys.envs.tables.features import COLUMN_FEATURES, MENTION_FEATURES, PADDING, WORD_SHAPES
-from rlsys.envs.tables.linking import IN_CELL, RELATION_COUNT
-from rlsys.envs.tables.operators import OPERATORS
-from rlsys.envs.tables.problem import Problem
-from rlsys.envs.tables.views import View
+from rlsys.envs.tables.features.batches import COLUMN_LINKS, HINT_PLACES
+from rlsys.envs.tables.features.problem import Problem
+from rlsys.envs.tables.features.question import (
+    COLUMN_FEATURES,
+    MENTION_FEATURES,
+    PADDING,
+    WORD_SHAPES,
+)
+from rlsys.envs.tables.language.operators import OPERATORS
+from rlsys.envs.tables.linking.linker import IN_CELL, RELATION_COUNT
+from rlsys.envs.tables.table.views import View
+from rlsys.learners.layers import BiLSTM, Dropout, pick_rows
 from rlsys.learners.settings import Settings
-from rlsys.learners.tables.layers import BiLSTM, Dropout, pick_rows
 
 _UNKNOWN = 1
 

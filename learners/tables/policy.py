@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from rlsys.envs.arrays import Floats, Ints
-from rlsys.envs.tables.batches import QuestionBatch
-from rlsys.envs.tables.contexts import CONTEXT_COUNT
+from rlsys.envs.tables.features.batches import QuestionBatch
+from rlsys.envs.tables.features.contexts import CONTEXT_COUNT
 from rlsys.learners.tables.encoder import Encoder, EncoderSettings
 from rlsys.learners.tensors import Tensors, device_of, seeded, to_tensors
 

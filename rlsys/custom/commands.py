@@ -9,8 +9,8 @@ from tyro.conf import arg
 
 from rlsys.custom.model import CustomSettings
 from rlsys.custom.training import train
-from rlsys.system.flags import ConfigPath
-from rlsys.system.settings import Resources
+from rlsys.flags import ConfigPath
+from rlsys.settings import Resources
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from rlsys.actors.custom import Actor
+from rlsys.actors.custom import ReplayActor
 from rlsys.envs.replay import Actions, Replayer
 from rlsys.learners.custom import FlatPolicy, NetworkSettings
 from rlsys.learners.tensors import Tensors
 from rlsys.storage import read_model, write_model
-from rlsys.system.mapo import MapoSettings, VisitSettings
+from rlsys.system.mapo import MapoSettings, RolloutSettings
 
 
 class CustomSettings(MapoSettings):
@@ -26,7 +26,7 @@ class CustomSettings(MapoSettings):
     """An episode is cut off after this many actions."""
     beam_width: int = Field(default=5, ge=1, le=10_000)
     epochs: int = Field(default=12, ge=1)
-    search: VisitSettings = VisitSettings(replayed=8)
+    search: RolloutSettings = RolloutSettings(replayed=8)
     network: NetworkSettings = NetworkSettings()
 
 
@@ -49,7 +49,9 @@ class Solver:
         return self.solve_many([seed], width)[0]
 
     def solve_many(self, seeds: Sequence[int], width: int | None = None) -> list[list[Solution]]:
-        beams = Actor(self._replayer, self.policy).search(seeds, width or self.settings.beam_width)
+        beams = ReplayActor(self._replayer, self.policy).search(
+            seeds, width or self.settings.beam_width
+        )
         return [
             [
                 Solution(actions, exp(log_prob), self._replayer.state(seed, actions).reward)

@@ -11,12 +11,12 @@ from pydantic import Field, model_validator
 
 from rlsys.custom.model import CustomSettings, Solver
 from rlsys.custom.training import CustomMapo, train_policy
+from rlsys.settings import Name
 from rlsys.storage import RESULTS, read_json, write_json
 from rlsys.system.crew import LocalCrew
 from rlsys.system.figures import mean_and_spread
 from rlsys.system.report import Table
 from rlsys.system.run import Limits, Report
-from rlsys.system.settings import Name
 from rlsys.system.tuning import Plan, Site, at_site, claim_sweep, result_of, run_trials
 
 _FIGURES = ("dev/reward", "dev/beam_reward", "memory/coverage")

@@ -7,23 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from rlsys.actors.custom import Actor
+from rlsys.actors.custom import ReplayActor
 from rlsys.console import log
 from rlsys.custom.model import CustomSettings, Solver
 from rlsys.envs.experience import Record
 from rlsys.envs.replay import Replayer
 from rlsys.learners.custom import FlatPolicy
-from rlsys.learners.mapo import PolicyLearner
-from rlsys.learners.memory import Memory
+from rlsys.learners.mapo.memory import Memory
+from rlsys.learners.mapo.update import PolicyLearner
 from rlsys.learners.tensors import Tensors
+from rlsys.settings import Resources
 from rlsys.storage import claim
 from rlsys.system.crew import Crew
 from rlsys.system.hiring import hire, premises
 from rlsys.system.mapo import MapoTrainer
 from rlsys.system.run import Limits, Report, Run, Summary
-from rlsys.system.settings import Resources
 
-CustomCrew = Crew[Actor, PolicyLearner]
+CustomCrew = Crew[ReplayActor, PolicyLearner]
 
 # Below this many visits, starting Ray costs more than its actors save.
 _VISITS_FOR_ACTORS = 50_000
@@ -47,8 +47,8 @@ class CustomMapo:
     def network(self) -> FlatPolicy:
         return FlatPolicy(self.settings.network, *self.sizes, self.settings.seed)
 
-    def actor(self, data: Any, network: FlatPolicy) -> Actor:
-        return Actor(Replayer(self.env, self.settings.horizon), network)
+    def actor(self, data: Any, network: FlatPolicy) -> ReplayActor:
+        return ReplayActor(Replayer(self.env, self.settings.horizon), network)
 
     def learner(self, network: FlatPolicy) -> PolicyLearner:
         return PolicyLearner(network, self.settings.update)

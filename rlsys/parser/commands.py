@@ -16,13 +16,13 @@ from rlsys.actors.parsing.decoders import Kind
 from rlsys.console import log
 from rlsys.envs.errors import DataError, RlsysError
 from rlsys.envs.files import read_text
-from rlsys.envs.parsing.treebank import Split, read_treebank, up_to
+from rlsys.envs.parsing.treebank.reader import Split, read_treebank, up_to
+from rlsys.flags import ConfigPath, ModelPath, Switch
 from rlsys.learners.tensors import pick_device
 from rlsys.parser.evaluation import evaluate
 from rlsys.parser.model import Parser
-from rlsys.parser.settings import DEFAULT_PRICE, GrammarSettings, TrainSettings
-from rlsys.system.flags import ConfigPath, ModelPath, Switch
-from rlsys.system.settings import Resources
+from rlsys.parser.settings import DEFAULT_PRICE, GrammarSettings, ParserSettings
+from rlsys.settings import Resources
 
 Sections = Annotated[str | None, arg(help="Of a Penn Treebank folder, such as 2-21 or 0,24.")]
 DecoderKind = Annotated[Kind | None, arg(help="In place of the model's own.")]
@@ -64,7 +64,7 @@ class Train:
     """Trees that the grammar never saw. Of a folder with splits, the dev split."""
     out: Path
     resources: Annotated[Resources, arg(name="")]
-    settings: Annotated[TrainSettings, arg(name="")]
+    settings: Annotated[ParserSettings, arg(name="")]
     price: Annotated[float, arg(name="lambda")] = DEFAULT_PRICE
     """The recall, from 0 to 1, that one unit of time is worth."""
     sections: Sections = None

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from rlsys.envs.errors import RlsysError
 from rlsys.envs.parsing.env import AgendaParsingEnv
-from rlsys.envs.parsing.episode import Clock, Terms, World
-from rlsys.envs.parsing.features import Describer, FeatureSet, common_patterns
-from rlsys.envs.parsing.treebank import EXAMPLE_TREEBANK, Split, read_treebank, up_to
+from rlsys.envs.parsing.mdp.episode import Clock, Terms, World
+from rlsys.envs.parsing.mdp.features import Describer, FeatureSet, common_patterns
+from rlsys.envs.parsing.treebank.reader import EXAMPLE_TREEBANK, Split, read_treebank, up_to
 from rlsys.learners.parsing.induction import Inducer, InductionSettings
 from rlsys.parser.model import Parser
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rlsys.envs.parsing.episode import Terms
-from rlsys.envs.parsing.scoring import Scores, count_matches
-from rlsys.envs.parsing.trees import Tree
+from rlsys.envs.parsing.mdp.episode import Terms
+from rlsys.envs.parsing.treebank.scoring import Scores, count_matches
+from rlsys.envs.parsing.treebank.trees import Tree
 from rlsys.parser.model import Parser, in_chunks
 
 COSTS = ("pops", "pushes", "rule_applications")
@@ -18,7 +18,7 @@ Tally = Counter[str]
 
 
 @dataclass(frozen=True)
-class Grades(Scores):
+class ParserGrades(Scores):
     """EVALB's scores, and the mean cost of a sentence. CPU time runs from its words to its tree."""
 
     pops: float
@@ -27,7 +27,7 @@ class Grades(Scores):
     cpu_ms: float
 
     @classmethod
-    def of(cls, tally: Tally) -> "Grades":
+    def of(cls, tally: Tally) -> "ParserGrades":
         totals = {name: tally[name] for name in COSTS} | {"cpu_ms": tally["cpu_ns"] / 1e6}
         means: dict[str, Any] = {
             name: total / max(tally["sentences"], 1) for name, total in totals.items()
@@ -39,9 +39,9 @@ class Grades(Scores):
         return self.recall - terms.price * spent
 
 
-def evaluate(parser: Parser, trees: Sequence[Tree]) -> Grades:
+def evaluate(parser: Parser, trees: Sequence[Tree]) -> ParserGrades:
     """Parse the trees' words in this thread. The parser sees neither their tags nor brackets."""
-    return Grades.of(tally_of(parser, trees))
+    return ParserGrades.of(tally_of(parser, trees))
 
 
 def tally_of(parser: Parser, trees: Sequence[Tree]) -> Tally:
@@ -58,5 +58,5 @@ def tally_of(parser: Parser, trees: Sequence[Tree]) -> Tally:
     return tally
 
 
-def pooled(tallies: Iterable[dict[str, int]]) -> Grades:
-    return Grades.of(sum(map(Counter, tallies), Counter()))
+def pooled(tallies: Iterable[dict[str, int]]) -> ParserGrades:
+    return ParserGrades.of(sum(map(Counter, tallies), Counter()))

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from rlsys.parser.evaluation import Grades
+from rlsys.parser.evaluation import ParserGrades
 from rlsys.storage import RESULTS, read_json, write_json
 
 
@@ -21,8 +21,8 @@ class Point:
 
     system: str
     setting: float | None
-    sample: Grades
-    dev: Grades | None
+    sample: ParserGrades
+    dev: ParserGrades | None
     search: dict[str, Any]
 
     def __str__(self) -> str:
@@ -35,7 +35,7 @@ def write_points(folder: Path, points: Sequence[Point]) -> None:
 
 def read_points(folder: Path) -> list[Point]:
     return [
-        Point(**own | {part: own[part] and Grades(**own[part]) for part in ("sample", "dev")})
+        Point(**own | {part: own[part] and ParserGrades(**own[part]) for part in ("sample", "dev")})
         for own in read_json(folder / RESULTS)["points"]
     ]
 
@@ -68,7 +68,7 @@ def table_of(points: Sequence[Point]) -> list[tuple[str, ...]]:
 GRADE_COLUMNS = ("recall", "F1", "pops", "pushes", "rule applications", "CPU ms", "fallbacks")
 
 
-def cells_of(grades: Grades) -> tuple[str, ...]:
+def cells_of(grades: ParserGrades) -> tuple[str, ...]:
     counts = (grades.pops, grades.pushes, grades.rule_applications)
     return (
         *(f"{100 * share:.1f}" for share in (grades.recall, grades.f1)),

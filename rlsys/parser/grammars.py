@@ -9,9 +9,9 @@ import numpy as np
 import torch
 
 from rlsys.console import log, progress_bar
-from rlsys.envs.parsing.grammar import Grammar
-from rlsys.envs.parsing.treebank import fingerprint
-from rlsys.envs.parsing.trees import Tree
+from rlsys.envs.parsing.grammar.pcfg import Grammar
+from rlsys.envs.parsing.treebank.reader import fingerprint
+from rlsys.envs.parsing.treebank.trees import Tree
 from rlsys.learners.parsing.guide_training import GuideSettings, fit_guide
 from rlsys.learners.parsing.induction import Inducer, InductionSettings
 from rlsys.learners.tensors import CPU

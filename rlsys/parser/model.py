@@ -18,20 +18,20 @@ import torch
 from rlsys.actors.parsing.decoders import MAX_WORDS, Found, Kind, Ordering, Search, new_search
 from rlsys.envs.arrays import Ints
 from rlsys.envs.errors import GrammarError, RlsysError
-from rlsys.envs.parsing.berkeley import find_export, read_export
-from rlsys.envs.parsing.features import NAMES
-from rlsys.envs.parsing.grammar import Grammar, Rules
-from rlsys.envs.parsing.lexicon import Lexicon
-from rlsys.envs.parsing.pieces import cut, flat_tree, join
-from rlsys.envs.parsing.spelling import Speller
-from rlsys.envs.parsing.tokens import split_tokens, tokenize
-from rlsys.envs.parsing.trees import Tree
+from rlsys.envs.parsing.grammar.berkeley import find_export, read_export
+from rlsys.envs.parsing.grammar.lexicon import Lexicon
+from rlsys.envs.parsing.grammar.pcfg import Grammar, Rules
+from rlsys.envs.parsing.mdp.features import NAMES
+from rlsys.envs.parsing.text.pieces import cut, flat_tree, join
+from rlsys.envs.parsing.text.spelling import Speller
+from rlsys.envs.parsing.text.tokens import split_tokens, tokenize
+from rlsys.envs.parsing.treebank.trees import Tree
 from rlsys.learners.parsing.guide import Guide, GuideShape
 from rlsys.learners.tensors import prefixed, section
 from rlsys.local_ray import usable_cores
 from rlsys.parser.settings import Decoder
+from rlsys.settings import validated
 from rlsys.storage import find_model, read_model, write_model
-from rlsys.system.settings import validated
 
 # Raw text, or its words.
 Text = str | Sequence[str]
@@ -105,7 +105,7 @@ class Parser:
         pieces = [cut(words, MAX_WORDS) for words in sentences]
         given = list(chain.from_iterable(pieces))
         plain = [self._speller.respell(words) for words in given]
-        advice = self.guide.advise(plain) if self.guide and self._takes_advice else None
+        advice = self.guide.score_sentences(plain) if self.guide and self._takes_advice else None
         with self._borrowed_search() as search:
             found = [search(words, advice and advice[i]) for i, words in enumerate(plain)]  # type: ignore[arg-type]
         parts = map(self._parsed, given, plain, found)

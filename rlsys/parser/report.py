@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from rlsys.parser.evaluation import Grades
+from rlsys.parser.evaluation import ParserGrades
 from rlsys.parser.frontier import GRADE_COLUMNS, Point, cells_of, pareto, read_points, table_of
 from rlsys.storage import RESULTS, read_json
 from rlsys.system.report import Curve, Table, draw_curves, read_histories
@@ -29,7 +29,7 @@ def report_parts(folder: Path) -> dict[str, Table | Figure]:
         parts["Pareto frontiers"] = draw_frontiers(points)
         parts["Means for a sentence"] = table_of(points)
     if "decoders" in results:
-        rows = [(name, *cells_of(Grades(**own))) for name, own in results["decoders"].items()]
+        rows = [(name, *cells_of(ParserGrades(**own))) for name, own in results["decoders"].items()]
         parts["Means for a held-out sentence"] = [("decoder", *GRADE_COLUMNS), *rows]
     if histories := read_histories(folder):
         parts["Learning curves"] = draw_curves(histories, _CURVES)

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from rlsys.actors.parsing.decoders import MAX_WORDS, Kind
-from rlsys.envs.parsing.episode import Clock, Terms
+from rlsys.envs.parsing.mdp.episode import Clock, Terms
 from rlsys.learners.parsing.guide_training import GuideSettings
 from rlsys.learners.parsing.induction import InductionSettings
 from rlsys.learners.parsing.priority import PrioritySettings
@@ -33,7 +33,7 @@ class GrammarSettings(Settings):
     guide: GuideSettings = GuideSettings()
 
 
-class TrainSettings(Settings):
+class ParserSettings(Settings):
     """What decides the priority that a run learns, apart from λ."""
 
     seed: int = Field(default=0, ge=0, lt=2**31)

@@ -11,20 +11,20 @@ import torch
 
 from rlsys.actors.parsing.decoders import Ordering
 from rlsys.envs.errors import TreebankError
-from rlsys.envs.parsing.treebank import (
+from rlsys.envs.parsing.treebank.reader import (
     EXAMPLE_TREEBANK,
     fingerprint,
     has_splits,
     read_treebank,
     up_to,
 )
-from rlsys.envs.parsing.trees import Tree
+from rlsys.envs.parsing.treebank.trees import Tree
 from rlsys.learners.tensors import pick_device
 from rlsys.parser.evaluation import pooled, tally_of
 from rlsys.parser.frontier import Point, read_points, write_points
 from rlsys.parser.grammars import learn_grammar
 from rlsys.parser.model import Parser
-from rlsys.parser.settings import Decoder, TrainSettings
+from rlsys.parser.settings import Decoder, ParserSettings
 from rlsys.parser.sweep_plan import DecoderTrial, FrontierPlan, PriorityTrial
 from rlsys.parser.trainer import Prioritizing, train_priority
 from rlsys.parser.training import Material, sample_of, warm_up, with_guide
@@ -152,14 +152,14 @@ def _guided(given: Parser | None, trees: list[Tree], plan: FrontierPlan, folder:
     device = pick_device("auto")
     if not given:
         return learn_grammar(trees, folder, plan.learning, device)
-    settings = TrainSettings(guide=plan.learning.guide, seed=plan.learning.seed)
+    settings = ParserSettings(guide=plan.learning.guide, seed=plan.learning.seed)
     return given if given.guide else with_guide(folder, given, trees, settings, device)
 
 
 def _warm_up(workshop: Workshop) -> None:
     for kind in workshop.plan.decoders:
         workshop.parser.using(kind).parse(".")
-    warm_up(*Prioritizing.of(workshop.parser, workshop.dev[:1], TrainSettings(), 0.0))
+    warm_up(*Prioritizing.of(workshop.parser, workshop.dev[:1], ParserSettings(), 0.0))
 
 
 def _result(parser: Parser, sample: Sequence[Tree], dev: Sequence[Tree]) -> dict[str, Any]:

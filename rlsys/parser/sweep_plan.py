@@ -7,8 +7,8 @@ from pydantic import Field, model_validator
 
 from rlsys.actors.parsing.decoders import MAX_WORDS, THRESHOLDS, Kind
 from rlsys.learners.settings import Settings
-from rlsys.parser.settings import Decoder, GrammarSettings, TrainSettings
-from rlsys.system.settings import Name
+from rlsys.parser.settings import Decoder, GrammarSettings, ParserSettings
+from rlsys.settings import Name
 from rlsys.system.tuning import Plan
 
 
@@ -16,7 +16,7 @@ class Arm(Settings):
     """One way to learn a priority, at several values of λ."""
 
     lambdas: tuple[Annotated[float, Field(ge=0, le=1)], ...] = Field(min_length=1)
-    train: TrainSettings = TrainSettings()
+    train: ParserSettings = ParserSettings()
 
 
 class PriorityTrial(NamedTuple):

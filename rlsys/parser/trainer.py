@@ -9,23 +9,23 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from rlsys.actors.parsing.actor import Actor, Example, Sampling, Visit
+from rlsys.actors.parsing.actor import Example, ParserActor, RolloutRequest, Sampling
 from rlsys.actors.parsing.decoders import Ordering
-from rlsys.envs.parsing.episode import World
-from rlsys.envs.parsing.experience import Probes, Rollouts
-from rlsys.envs.parsing.features import Describer, common_patterns, starting_weights
-from rlsys.envs.parsing.grammar import Grammar
-from rlsys.envs.parsing.lexicon import Lexicon
-from rlsys.envs.parsing.trees import Tree
+from rlsys.envs.parsing.grammar.lexicon import Lexicon
+from rlsys.envs.parsing.grammar.pcfg import Grammar
+from rlsys.envs.parsing.mdp.episode import World
+from rlsys.envs.parsing.mdp.experience import Probes, Rollouts
+from rlsys.envs.parsing.mdp.features import Describer, common_patterns, starting_weights
+from rlsys.envs.parsing.treebank.trees import Tree
 from rlsys.learners.parsing.priority import Priority, PriorityLearner
 from rlsys.learners.tensors import Tensors, prefixed
 from rlsys.parser.evaluation import evaluate
 from rlsys.parser.model import Parser
-from rlsys.parser.settings import TrainSettings
+from rlsys.parser.settings import ParserSettings
 from rlsys.system.crew import Crew, Metrics, OnStep, pipeline
 from rlsys.system.run import Limits, Report, Run, Summary
 
-ParserCrew = Crew[Actor, PriorityLearner]
+ParserCrew = Crew[ParserActor, PriorityLearner]
 Arrays = TypeVar("Arrays", Rollouts, Probes)
 
 # Each epoch's review is kept to about the cost of two steps.
@@ -41,18 +41,18 @@ class Lessons(NamedTuple):
 class Prioritizing:
     """The recipe for a priority function. Its data is `Lessons`."""
 
-    settings: TrainSettings
+    settings: ParserSettings
     price: float
     patterns: tuple[str, ...]
 
     @classmethod
     def of(
-        cls, parser: Parser, trees: Sequence[Tree], settings: TrainSettings, price: float
+        cls, parser: Parser, trees: Sequence[Tree], settings: ParserSettings, price: float
     ) -> tuple["Prioritizing", Lessons]:
         """The recipe, and its data."""
         advice: Sequence = [None] * len(trees)
         if parser.guide and settings.features == "learned":
-            advice = parser.guide.advise([tree.words for tree in trees])
+            advice = parser.guide.score_sentences([tree.words for tree in trees])
         patterns = common_patterns(trees) if settings.features == "poster" else ()
         lessons = Lessons(parser.grammar, list(zip(trees, advice, strict=True)))
         return cls(settings, price, tuple(patterns)), lessons
@@ -60,9 +60,11 @@ class Prioritizing:
     def network(self) -> Priority:
         return Priority(starting_weights(self.settings.features))
 
-    def actor(self, data: Lessons, network: Priority) -> Actor:
+    def actor(self, data: Lessons, network: Priority) -> ParserActor:
         describer = Describer(data.grammar, self.settings.features, self.patterns)
-        return Actor(World(data.grammar, describer, Lexicon(data.grammar)), data.examples, network)
+        return ParserActor(
+            World(data.grammar, describer, Lexicon(data.grammar)), data.examples, network
+        )
 
     def learner(self, network: Priority) -> PriorityLearner:
         return PriorityLearner(network, self.settings.update)
@@ -104,7 +106,9 @@ class Trainer:
         settings, update = self.recipe.settings, self.recipe.settings.update
         share = update.oracle_share(self.step // self.epoch_steps)
         sampling = Sampling(1 if update.imitates else settings.samples, share, update.discount)
-        collect = partial(Actor.collect, terms=settings.terms(self.recipe.price), sampling=sampling)
+        collect = partial(
+            ParserActor.collect, terms=settings.terms(self.recipe.price), sampling=sampling
+        )
         visits, parts = self._visits(share), min(self.crew.capacity, self.batch_size)
         ends = np.linspace(0, len(visits), parts + 1).astype(int)
         jobs = (partial(collect, visits=visits[start:end]) for start, end in pairwise(ends))
@@ -117,7 +121,7 @@ class Trainer:
         self.step += 1
         return {**prefixed("learner", metrics), "actors/oracle_share": share}
 
-    def _visits(self, oracle_share: float) -> list[Visit]:
+    def _visits(self, oracle_share: float) -> list[RolloutRequest]:
         random, size = (
             np.random.default_rng([self.recipe.settings.seed, self.step]),
             self.batch_size,
@@ -128,7 +132,7 @@ class Trainer:
         # Where probes teach the policy's own pops, samples are needed only for the oracle's share.
         sampled = random.permutation(size) < (round(oracle_share * size) if probes else size)
         return [
-            Visit(sentence, seed, is_sampled, is_probed=probes and oracle_share < 1)
+            RolloutRequest(sentence, seed, is_sampled, is_probed=probes and oracle_share < 1)
             for sentence, seed, is_sampled in zip(sentences, seeds, sampled.tolist(), strict=True)
         ]
 

@@ -10,23 +10,23 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from rlsys.actors.parsing.actor import Sampling, Visit
+from rlsys.actors.parsing.actor import RolloutRequest, Sampling
 from rlsys.console import log
 from rlsys.envs.errors import RlsysError, TreebankError
-from rlsys.envs.parsing.episode import Terms
-from rlsys.envs.parsing.treebank import fingerprint, has_splits, read_treebank, up_to
-from rlsys.envs.parsing.trees import Tree
+from rlsys.envs.parsing.mdp.episode import Terms
+from rlsys.envs.parsing.treebank.reader import fingerprint, has_splits, read_treebank, up_to
+from rlsys.envs.parsing.treebank.trees import Tree
 from rlsys.learners.tensors import pick_device
 from rlsys.local_ray import usable_cores
 from rlsys.parser.evaluation import evaluate
 from rlsys.parser.grammars import guided
 from rlsys.parser.model import Parser
-from rlsys.parser.settings import DEFAULT_PRICE, TrainSettings
+from rlsys.parser.settings import DEFAULT_PRICE, ParserSettings
 from rlsys.parser.trainer import Lessons, ParserCrew, Prioritizing, train_priority
+from rlsys.settings import Resources
 from rlsys.storage import DESCRIPTION, RESULTS, claim, write_json
 from rlsys.system.hiring import hire, premises
 from rlsys.system.run import Limits
-from rlsys.system.settings import Resources
 
 _CHART_THRESHOLDS = range(1, 8)
 _HELD_OUT_EVERY = 10
@@ -60,7 +60,7 @@ def train(
     grammar: Path | str,
     treebank: Path | str,
     price: float = DEFAULT_PRICE,
-    settings: TrainSettings = TrainSettings(),  # noqa: B008 (frozen)
+    settings: ParserSettings = ParserSettings(),  # noqa: B008 (frozen)
     resources: Resources = Resources(),  # noqa: B008 (frozen)
     sections: str | None = None,
 ) -> Parser:
@@ -86,7 +86,7 @@ def _train(
     parser: Parser,
     material: Material,
     price: float,
-    settings: TrainSettings,
+    settings: ParserSettings,
     resources: Resources,
     limits: Limits,
 ) -> None:
@@ -120,7 +120,7 @@ def _train(
             log.info("paused; the same command without its limit goes on from here")
 
 
-def chosen_trees(trees: Sequence[Tree], settings: TrainSettings) -> list[Tree]:
+def chosen_trees(trees: Sequence[Tree], settings: ParserSettings) -> list[Tree]:
     return sample_of(up_to(settings.max_words, trees), settings.max_sentences)
 
 
@@ -134,7 +134,7 @@ def with_guide(
     folder: Path,
     parser: Parser,
     trees: Sequence[Tree],
-    settings: TrainSettings,
+    settings: ParserSettings,
     device: torch.device,
 ) -> Parser:
     if not (folder / DESCRIPTION).exists():
@@ -145,7 +145,7 @@ def with_guide(
 def warm_up(recipe: Prioritizing, lessons: Lessons) -> None:
     """Compile here, once, and not in every worker."""
     actor = recipe.actor(lessons, recipe.network())
-    actor.collect([Visit(0, 0, True, True)], Terms(max_pops=1), Sampling(1, 1.0, 1.0))
+    actor.collect([RolloutRequest(0, 0, True, True)], Terms(max_pops=1), Sampling(1, 1.0, 1.0))
 
 
 def _hire(

@@ -10,12 +10,12 @@ from statistics import fmean
 from typing import NamedTuple
 
 from rlsys.envs.arrays import Floats
-from rlsys.envs.tables.beams import Candidates
-from rlsys.envs.tables.problem import Problem
-from rlsys.envs.tables.program import Program
-from rlsys.envs.tables.scoring import answer_key
-from rlsys.learners.tables.calibration import Calibration
-from rlsys.learners.tables.ranking import RankerSettings
+from rlsys.envs.tables.datasets.scoring import answer_key
+from rlsys.envs.tables.features.beams import Candidates
+from rlsys.envs.tables.features.problem import Problem
+from rlsys.envs.tables.language.program import Program
+from rlsys.learners.ranker.calibration import Calibration
+from rlsys.learners.tables.ranker import RankerSettings
 from rlsys.qa.ensembles import centred_sum, chance_of_any, mean_probabilities
 
 Actions = tuple[int, ...]

@@ -6,7 +6,7 @@ from typing import Any
 from rlsys.qa import training
 from rlsys.qa.model import Model
 from rlsys.qa.settings import TrainSettings
-from rlsys.system.settings import Resources, validated
+from rlsys.settings import Resources, validated
 
 
 def train(

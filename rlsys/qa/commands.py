@@ -9,13 +9,13 @@ from typing import Annotated, Literal
 from tyro.conf import Positional, arg
 
 from rlsys.envs.errors import RlsysError
-from rlsys.envs.tables.datasets import EXAMPLE_SET, read_questions, read_split
+from rlsys.envs.tables.datasets.questions import EXAMPLE_SET, read_questions, read_split
 from rlsys.envs.tables.reading import read_table
+from rlsys.flags import ConfigPath, ModelPath, Switch
 from rlsys.qa import evaluation
 from rlsys.qa.model import Model
 from rlsys.qa.settings import TrainSettings
-from rlsys.system.flags import ConfigPath, ModelPath, Switch
-from rlsys.system.settings import Resources
+from rlsys.settings import Resources
 
 
 @dataclass(frozen=True)

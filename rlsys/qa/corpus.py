@@ -10,9 +10,9 @@ import numpy as np
 
 from rlsys.console import log
 from rlsys.envs.errors import DataError
-from rlsys.envs.tables.datasets import Example, Question, Split, make_examples, read_split
-from rlsys.envs.tables.drills import Drill, make_drills
-from rlsys.envs.tables.problem import Problem
+from rlsys.envs.tables.datasets.drills import Drill, make_drills
+from rlsys.envs.tables.datasets.questions import Example, Question, Split, make_examples, read_split
+from rlsys.envs.tables.features.problem import Problem
 
 
 @dataclass(frozen=True)

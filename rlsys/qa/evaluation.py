@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rlsys.envs.tables.datasets import Question
+from rlsys.envs.tables.datasets.questions import Question
 from rlsys.qa.answers import Answer
 from rlsys.qa.corpus import Corpus, Subset
 from rlsys.qa.model import Model

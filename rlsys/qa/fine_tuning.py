@@ -11,7 +11,7 @@ from rlsys.envs.arrays import Ints
 from rlsys.envs.errors import RlsysError
 from rlsys.learners.descent import DescentSettings
 from rlsys.learners.tables.policy import Policy
-from rlsys.learners.tables.ranking import Ranker
+from rlsys.learners.tables.ranker import Ranker
 from rlsys.learners.tensors import Tensors, copied
 from rlsys.qa.model import Model
 from rlsys.qa.settings import TrainSettings

@@ -10,17 +10,17 @@ from typing import Any
 from rlsys.actors.tables.candidates import decode
 from rlsys.console import log
 from rlsys.envs.errors import DataError, TableError
-from rlsys.envs.tables.datasets import Question, pose_by_table
-from rlsys.envs.tables.doubts import date_doubt, is_foreign
-from rlsys.envs.tables.grammar import STAGES
-from rlsys.envs.tables.operators import OPERATORS
-from rlsys.envs.tables.problem import Problem, ProblemMaker
-from rlsys.envs.tables.reading import TableSource, read_table
+from rlsys.envs.tables.datasets.questions import Question, pose_by_table
+from rlsys.envs.tables.features.ambiguities import date_ambiguity, is_foreign
+from rlsys.envs.tables.features.problem import Problem, ProblemMaker
+from rlsys.envs.tables.language.grammar import STAGES
+from rlsys.envs.tables.language.operators import OPERATORS
+from rlsys.envs.tables.reading.reader import TableSource, read_table
 from rlsys.envs.tables.table import Table
-from rlsys.learners.tables.calibration import Calibration
+from rlsys.learners.ranker.calibration import Calibration
 from rlsys.learners.tables.encoder import EncoderSettings
 from rlsys.learners.tables.policy import Policy
-from rlsys.learners.tables.ranking import Ranker, RankerSettings
+from rlsys.learners.tables.ranker import Ranker, RankerSettings
 from rlsys.learners.tensors import Tensors, prefixed, section
 from rlsys.qa.answers import Answer, choose
 from rlsys.qa.arithmetic import small_network_mode
@@ -152,7 +152,7 @@ def _in_chunks(by_table: Iterable[dict[int, Problem]]) -> Iterator[dict[int, Pro
 
 
 def _doubt(answer: Answer) -> str | None:
-    return date_doubt(answer.problem, answer.beam[0].actions)
+    return date_ambiguity(answer.problem, answer.beam[0].actions)
 
 
 def _for_the_asker(answer: Answer, question: str) -> Answer:

@@ -12,18 +12,18 @@ import torch
 
 from rlsys.envs.arrays import Ints
 from rlsys.envs.errors import DataError
-from rlsys.envs.tables.problem import batches_by_size
+from rlsys.envs.tables.features.problem import batches_by_size
+from rlsys.learners.ranker.update import RankerLearner, RankingExample, Shard
 from rlsys.learners.tables.encoder import build_vocabulary
 from rlsys.learners.tables.policy import Policy
-from rlsys.learners.tables.ranker_update import Lesson, RankerLearner, Shard
-from rlsys.learners.tables.ranking import Ranker, RankerSettings
+from rlsys.learners.tables.ranker import Ranker, RankerSettings
 from rlsys.learners.tensors import Tensors, copied, prefixed, section
 from rlsys.qa.fine_tuning import with_words
 from rlsys.qa.strays import stray_lessons
+from rlsys.settings import Resources
 from rlsys.system.crew import Crew, OnStep
 from rlsys.system.hiring import hire
 from rlsys.system.run import Limits, Run
-from rlsys.system.settings import Resources
 
 
 class NothingToRankError(DataError):
@@ -56,13 +56,13 @@ class Ranking:
     def learner(self, network: Ranker) -> RankerLearner:
         return RankerLearner(network)
 
-    def trainer(self, crew: Crew[None, RankerLearner], data: Sequence[Lesson]) -> "Trainer":
+    def trainer(self, crew: Crew[None, RankerLearner], data: Sequence[RankingExample]) -> "Trainer":
         return Trainer(self, crew, data)
 
 
 class Trainer:
     def __init__(
-        self, recipe: Ranking, crew: Crew[None, RankerLearner], lessons: Sequence[Lesson]
+        self, recipe: Ranking, crew: Crew[None, RankerLearner], lessons: Sequence[RankingExample]
     ) -> None:
         settings, random, count = recipe.settings, recipe.draws()[1], crew.learner_count
         shuffled = [lessons[index] for index in random.permutation(len(lessons))]
@@ -113,7 +113,7 @@ class Trainer:
 
 def train_ranker(
     folder: Path,
-    lessons: Sequence[Lesson],
+    lessons: Sequence[RankingExample],
     policy: Policy,
     settings: RankerSettings,
     seed: int,

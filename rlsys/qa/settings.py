@@ -3,11 +3,11 @@
 from pydantic import Field
 
 from rlsys.learners.tables.encoder import EncoderSettings
-from rlsys.learners.tables.ranking import RankerSettings
-from rlsys.system.mapo import MapoSettings, VisitSettings
+from rlsys.learners.tables.ranker import RankerSettings
+from rlsys.system.mapo import MapoSettings, RolloutSettings
 
 
-class SearchSettings(VisitSettings):
+class SearchSettings(RolloutSettings):
     enumerated: int = Field(default=2000, ge=0, le=1_000_000)
     """Row programs of each question after which every output is tried, before training."""
     stored: int = Field(default=256, ge=1, le=1_000_000)

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from rlsys.actors.tables.actor import Actor
+from rlsys.actors.tables.actor import TableActor
 from rlsys.actors.tables.candidates import decode
-from rlsys.envs.tables.beams import Candidates
-from rlsys.envs.tables.datasets import Question
-from rlsys.learners.tables.calibration import Calibration
-from rlsys.learners.tables.ranker_update import Lesson
+from rlsys.envs.tables.datasets.questions import Question
+from rlsys.envs.tables.features.beams import Candidates
+from rlsys.learners.ranker.calibration import Calibration
+from rlsys.learners.ranker.update import RankingExample
 from rlsys.qa.answers import Answer
 from rlsys.qa.corpus import Corpus, Subset
 from rlsys.qa.model import Model
@@ -42,7 +42,9 @@ def decode_on_actors(crew: TableCrew, model: Model, questions: Sequence[int], wi
     """The beam of each example under the model's policy, which takes the learner's place."""
     crew.learn(lambda learner: learner.descent.restart(model.policies[0].state_dict()))
     jobs = (
-        partial(Actor.decode, questions=questions[start : start + _DECODED_PER_JOB], width=width)
+        partial(
+            TableActor.decode, questions=questions[start : start + _DECODED_PER_JOB], width=width
+        )
         for start in range(0, len(questions), _DECODED_PER_JOB)
     )
     beams = chain.from_iterable(pipeline(crew, jobs, crew.capacity))
@@ -72,19 +74,19 @@ def read_beams(path: Path) -> Beams:
     return dict(zip((question for question, _, _ in notes), beams, strict=True))
 
 
-def lessons_of(corpus: Corpus, beams: Beams, width: int) -> list[Lesson]:
+def lessons_of(corpus: Corpus, beams: Beams, width: int) -> list[RankingExample]:
     lessons = []
     for index, beam in beams.items():
         beam, question = beam.best(width), corpus.questions[index]
         right = {answer: question.accepts(answer) for answer in set(beam.answers)}
         marks = [right[answer] for answer in beam.answers]
-        lessons.append(Lesson(corpus.examples[index].problem, beam, marks))
+        lessons.append(RankingExample(corpus.examples[index].problem, beam, marks))
     return lessons
 
 
 def drill_lessons(
     corpus: Corpus, subset: Subset, model: Model, settings: TrainSettings
-) -> list[Lesson]:
+) -> list[RankingExample]:
     """The model's beams for new drills. On those that it trained on, it makes too few mistakes."""
     if settings.ranker.kind == "paper":
         return []
@@ -93,7 +95,7 @@ def drill_lessons(
         model.policies[0], [drill.problem for drill in drills], settings.ranker.training_width
     )
     return [
-        Lesson(drill.problem, beam, list(map(drill.accepts, beam.programs, beam.answers)))
+        RankingExample(drill.problem, beam, list(map(drill.accepts, beam.programs, beam.answers)))
         for drill, beam in zip(drills, beams, strict=True)
     ]
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from rlsys.actors.tables.candidates import Policy, decode
-from rlsys.envs.tables.problem import MAX_QUESTION_WORDS, Problem, ProblemMaker
+from rlsys.envs.tables.features.problem import MAX_QUESTION_WORDS, Problem, ProblemMaker
 from rlsys.envs.tables.table import Table
-from rlsys.learners.tables.ranker_update import Lesson
+from rlsys.learners.ranker.update import RankingExample
 
 
 def stray_lessons(
-    lessons: Sequence[Lesson], policy: Policy, share: float, width: int, seed: int
-) -> list[Lesson]:
+    lessons: Sequence[RankingExample], policy: Policy, share: float, width: int, seed: int
+) -> list[RankingExample]:
     """Up to `share` as many again: questions put to another table, or with a name swapped."""
     random = np.random.default_rng(seed)
     pairs = random.integers(len(lessons), size=(round(share * len(lessons)), 2)).tolist()
@@ -29,7 +29,7 @@ def stray_lessons(
             if not is_whole or 2 * _linked_words(problem) < _linked_words(foreign.problem):
                 problems.append(problem)
     return [
-        Lesson(problem, beam, [False] * len(beam.programs))
+        RankingExample(problem, beam, [False] * len(beam.programs))
         for problem, beam in zip(problems, decode(policy, problems, width), strict=True)
     ]
 
@@ -38,7 +38,7 @@ def _linked_words(problem: Problem) -> int:
     return int(problem.features.relations.any(axis=(0, 2)).sum())
 
 
-def _with_foreign_name(own: Lesson, foreign: Lesson) -> list[str]:
+def _with_foreign_name(own: RankingExample, foreign: RankingExample) -> list[str]:
     """A table's own question, about something that only another table has."""
     table, question = own.problem.table, own.problem.words
     for ours, theirs in zip(_names(own), _names(foreign), strict=False):
@@ -48,6 +48,6 @@ def _with_foreign_name(own: Lesson, foreign: Lesson) -> list[str]:
     return []
 
 
-def _names(lesson: Lesson) -> list[range]:
+def _names(lesson: RankingExample) -> list[range]:
     """The words that the best program finds in cells, if it is right."""
     return lesson.problem.spelled_spans(lesson.beam.programs[0].tolist()) if lesson.right[0] else []

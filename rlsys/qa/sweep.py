@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from rlsys.actors.tables.actor import warm_up
-from rlsys.envs.tables.datasets import EXAMPLE_SET, Split
+from rlsys.envs.tables.datasets.questions import EXAMPLE_SET, Split
 from rlsys.learners.tensors import CPU
 from rlsys.qa.corpus import Corpus
 from rlsys.qa.results import Row, read_results, write_results

@@ -5,9 +5,9 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from rlsys.learners.settings import Settings
-from rlsys.learners.tables.ranking import RankerSettings
+from rlsys.learners.tables.ranker import RankerSettings
 from rlsys.qa.settings import TrainSettings
-from rlsys.system.settings import Name
+from rlsys.settings import Name
 from rlsys.system.tuning import Plan
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 
-from rlsys.learners.tables.ranking import Ranker
+from rlsys.learners.tables.ranker import Ranker
 from rlsys.qa.evaluation import answer_all
 from rlsys.qa.model import Model
 from rlsys.qa.results import Row

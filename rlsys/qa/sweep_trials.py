@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from rlsys.envs.tables.datasets import Split
-from rlsys.learners.memory import Memory
-from rlsys.learners.tables.ranker_update import Lesson
+from rlsys.envs.tables.datasets.questions import Split
+from rlsys.learners.mapo.memory import Memory
+from rlsys.learners.ranker.update import RankingExample
 from rlsys.qa.corpus import Corpus, Subset
 from rlsys.qa.evaluation import answer_all, grade
 from rlsys.qa.model import Model
@@ -27,10 +27,10 @@ from rlsys.qa.stacking import (
 )
 from rlsys.qa.sweep_plan import Arm, PolicyTrial, RankerTrial, SweepPlan
 from rlsys.qa.trainer import Mapo, Trainer
+from rlsys.settings import Resources
 from rlsys.storage import read_tensors
 from rlsys.system.crew import LocalCrew
 from rlsys.system.run import Limits, Report
-from rlsys.system.settings import Resources
 from rlsys.system.tuning import result_of
 
 _STACKED: tuple[Split, ...] = ("train", "dev")
@@ -134,7 +134,7 @@ class Workshop:
 
     def _lessons(
         self, trial: RankerTrial, arm: Arm, first: Model, held_out: Subset
-    ) -> list[Lesson]:
+    ) -> list[RankingExample]:
         """The beams of all the seed's policies, and the first one's for new drills."""
         members = self.plan.policy_trials(trial.arm, trial.seed)
         beams = {

@@ -5,27 +5,27 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
-from rlsys.actors.tables.actor import Actor, closed_record
+from rlsys.actors.tables.actor import TableActor, closed_record
 from rlsys.actors.tables.enumeration import has_untried
 from rlsys.envs.arrays import Ints
 from rlsys.envs.errors import DataError
-from rlsys.envs.tables.datasets import Example
-from rlsys.envs.tables.drills import Drill
-from rlsys.learners.mapo import PolicyLearner
-from rlsys.learners.memory import Memory
+from rlsys.envs.tables.datasets.drills import Drill
+from rlsys.envs.tables.datasets.questions import Example
+from rlsys.learners.mapo.memory import Memory
+from rlsys.learners.mapo.update import PolicyLearner
 from rlsys.learners.tables.encoder import build_vocabulary
 from rlsys.learners.tables.policy import Policy
 from rlsys.learners.tensors import Tensors
 from rlsys.qa.fine_tuning import with_words
 from rlsys.qa.settings import SearchSettings, TrainSettings
+from rlsys.settings import Resources
 from rlsys.system.crew import Crew, pipeline
 from rlsys.system.mapo import MapoTrainer
-from rlsys.system.settings import Resources
 
 _ENUMERATED_PER_JOB = 256
 _QUEUE_LENGTH = 8
 
-TableCrew = Crew[Actor, PolicyLearner]
+TableCrew = Crew[TableActor, PolicyLearner]
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,8 @@ class Mapo:
             return Policy.from_weights(self.settings.encoder, weights)
         return Policy.from_seed(self.settings.encoder, self.vocabulary, self.settings.seed)
 
-    def actor(self, data: Sequence[Example], network: Policy) -> Actor:
-        return Actor(data, network)
+    def actor(self, data: Sequence[Example], network: Policy) -> TableActor:
+        return TableActor(data, network)
 
     def learner(self, network: Policy) -> PolicyLearner:
         return PolicyLearner(network, self.settings.update)
@@ -68,7 +68,7 @@ def explore(crew: TableCrew, question_count: int, settings: SearchSettings) -> M
     """Enumerate the programs of every question, on all actors."""
     jobs = (
         partial(
-            Actor.enumerate,
+            TableActor.enumerate,
             questions=range(start, min(start + _ENUMERATED_PER_JOB, question_count)),
             budget=settings.enumerated,
             limit=settings.stored,

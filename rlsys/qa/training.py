@@ -7,11 +7,11 @@ from pathlib import Path
 
 from rlsys.actors.tables.actor import warm_up
 from rlsys.console import log
-from rlsys.envs.tables.beams import Candidates
-from rlsys.envs.tables.datasets import EXAMPLE_SET, Example
-from rlsys.envs.tables.drills import Drill
-from rlsys.learners.memory import Memory
-from rlsys.learners.tables.ranking import Ranker
+from rlsys.envs.tables.datasets.drills import Drill
+from rlsys.envs.tables.datasets.questions import EXAMPLE_SET, Example
+from rlsys.envs.tables.features.beams import Candidates
+from rlsys.learners.mapo.memory import Memory
+from rlsys.learners.tables.ranker import Ranker
 from rlsys.qa.arithmetic import small_network_mode
 from rlsys.qa.corpus import Corpus, Subset
 from rlsys.qa.evaluation import answer_all, grade
@@ -33,10 +33,10 @@ from rlsys.qa.stacking import (
 )
 from rlsys.qa.trainer import Mapo, TableCrew, Trainer, explore
 from rlsys.qa.unsolved import report_unsolved, write_unsolved
+from rlsys.settings import Resources
 from rlsys.storage import DESCRIPTION, claim
 from rlsys.system.hiring import hire, premises
 from rlsys.system.run import Limits
-from rlsys.system.settings import Resources
 
 # Below either of these, starting Ray costs more than its actors save.
 _QUESTIONS_FOR_ACTORS = 5000

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rlsys.console import log
 from rlsys.envs.arrays import Flags
-from rlsys.envs.tables.datasets import Question
+from rlsys.envs.tables.datasets.questions import Question
 from rlsys.qa.corpus import Corpus
 from rlsys.storage import write_atomically
 

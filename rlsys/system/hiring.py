@@ -8,11 +8,11 @@ from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 from rlsys.console import log
+from rlsys.distributed.cluster import ClusterError, joined
 from rlsys.learners.tensors import pick_device
 from rlsys.local_ray import local_ray, machines
-from rlsys.system.cluster import ClusterError, joined
+from rlsys.settings import Resources
 from rlsys.system.crew import Actor, Crew, Learner, LocalCrew, Recipe
-from rlsys.system.settings import Resources
 
 # One machine may run this many workers on each core, so that a laptop can try a cluster's layout.
 _WORKERS_PER_CORE = 2

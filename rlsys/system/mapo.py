@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from pydantic import Field
 
-from rlsys.envs.experience import Assignment, Budget, Experience, Findings
-from rlsys.learners.mapo import PolicyLearner, Shard, UpdateSettings, shards_of
-from rlsys.learners.memory import Memory
+from rlsys.envs.experience import Assignment, Budget, Experience, NewPrograms
+from rlsys.learners.mapo.memory import Memory
+from rlsys.learners.mapo.update import PolicyLearner, Shard, UpdateSettings, shards_of
 from rlsys.learners.settings import Settings
 from rlsys.learners.tensors import Tensors, prefixed, section
 from rlsys.system.crew import Crew, Metrics, OnStep, pipeline
@@ -20,7 +20,7 @@ _BATCHES_SORTED_TOGETHER = 16
 _ORDER, _SEARCH, _DROPOUT = range(3)
 
 
-class VisitSettings(Settings):
+class RolloutSettings(Settings):
     explored: int = Field(default=4, ge=0, le=1000)
     """Untried programs that a visit takes by beam search, and again by sampling."""
     replayed: int = Field(default=32, ge=1, le=1000)
@@ -35,21 +35,21 @@ class MapoSettings(Settings):
     min_steps: int = Field(default=300, ge=0)
     """On a small data set, an epoch makes several passes so that the run has this many steps."""
     batch_size: int = Field(default=32, ge=1)
-    search: VisitSettings = VisitSettings()
+    search: RolloutSettings = RolloutSettings()
     update: UpdateSettings = UpdateSettings()
 
 
 class Visitor(Protocol):
     def collect(
         self, assignment: Assignment, version: int
-    ) -> tuple[Experience, list[Findings]]: ...
+    ) -> tuple[Experience, list[NewPrograms]]: ...
 
 
 class Batch(NamedTuple):
     """A shard for each learner, and what was found for the questions that had news."""
 
     shards: list[Shard]
-    findings: dict[int, Findings]
+    findings: dict[int, NewPrograms]
 
 
 class MapoTrainer:
@@ -166,7 +166,7 @@ def _collect(
 
 def _visit(actor: Visitor, whole: Assignment, version: int, count: int) -> Batch:
     experiences, sizes = [], []
-    findings: dict[int, Findings] = {}
+    findings: dict[int, NewPrograms] = {}
     for rank in range(count):
         sizes.append(len(whole.questions[rank::count]))
         # With no shard at all, a learner would leave the others waiting for its gradient.

@@ -11,9 +11,9 @@ from typing import Any
 
 from rlsys.console import log, progress_bar
 from rlsys.learners.tensors import Tensors, prefixed, section
+from rlsys.settings import Resources
 from rlsys.storage import StorageError, read_tensors, write_json, write_tensors
 from rlsys.system.crew import Crew, Metrics, Trainer
-from rlsys.system.settings import Resources
 
 CHECKPOINT = "last.safetensors"
 HISTORY = "history.json"

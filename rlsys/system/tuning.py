@@ -20,12 +20,12 @@ import torch
 from pydantic import Field
 
 from rlsys.console import log
+from rlsys.distributed.cluster import joined, on_every_node
 from rlsys.envs.errors import RlsysError
 from rlsys.learners.settings import Settings
 from rlsys.learners.tensors import pick_device
 from rlsys.local_ray import local_ray, machines, usable_cores
 from rlsys.storage import RUN_FILE, claim, read_json, write_json
-from rlsys.system.cluster import joined, on_every_node
 from rlsys.system.exchange import RESULT, Exchange
 from rlsys.system.run import Report, Summary
 

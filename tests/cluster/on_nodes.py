@@ -12,17 +12,17 @@ import ray
 import torch
 
 from rlsys.custom.sweep import CustomPlan, run_sweep
-from rlsys.envs.tables.datasets import EXAMPLE_SET
+from rlsys.distributed.cluster import ClusterError, joined
+from rlsys.envs.tables.datasets.questions import EXAMPLE_SET
 from rlsys.qa.corpus import Corpus
 from rlsys.qa.ranker_run import Ranking
 from rlsys.qa.settings import TrainSettings
 from rlsys.qa.stacking import lessons_of
 from rlsys.qa.trainer import Mapo
 from rlsys.qa.training import train
-from rlsys.system.cluster import ClusterError, joined
+from rlsys.settings import Resources
 from rlsys.system.hiring import hire
 from rlsys.system.ray_crew import RayCrew, WorkerError
-from rlsys.system.settings import Resources
 from rlsys.system.tuning import Site, SweepError
 from tests.support.commands import checkpoint, start, titled
 from tests.support.worlds import QUICK

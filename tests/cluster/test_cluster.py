@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from rlsys.distributed import cluster
 from rlsys.storage import StorageError
-from rlsys.system import cluster
 from rlsys.system.exchange import Exchange
 from tests.support.commands import needs_namespaces
 

@@ -3,13 +3,13 @@
 import pytest
 import torch
 
-from rlsys.actors.tables.actor import Actor
+from rlsys.actors.tables.actor import TableActor
 from rlsys.envs.experience import Assignment, Budget
-from rlsys.envs.tables.evidence import gather_evidence
-from rlsys.learners.mapo import UpdateSettings, policy_loss
+from rlsys.envs.tables.features.evidence import gather_evidence
+from rlsys.learners.mapo.update import UpdateSettings, policy_loss
 from rlsys.learners.tables.encoder import EncoderSettings, build_vocabulary
 from rlsys.learners.tables.policy import Policy
-from rlsys.learners.tables.ranking import Ranker, RankerSettings, listwise_loss, pairwise_loss
+from rlsys.learners.tables.ranker import Ranker, RankerSettings, listwise_loss, pairwise_loss
 from rlsys.learners.tensors import to_tensors
 from tests.support.worlds import MEDALS, example
 
@@ -28,7 +28,7 @@ def has_gradients_on_the_device(network):
 
 @pytest.mark.parametrize("objective", ["mapo", "mml", "hard_em", "iml", "reinforce"])
 def test_the_policys_gradient_stays_on_its_device(objective):
-    actor = Actor([EXAMPLE], new_policy())
+    actor = TableActor([EXAMPLE], new_policy())
     experience, _ = actor.collect(
         Assignment([0], actor.enumerate([0], 50, 50), Budget(1, 2, 1), [0]), 0
     )
@@ -43,7 +43,7 @@ def test_the_policys_gradient_stays_on_its_device(objective):
 
 @pytest.mark.parametrize(("kind", "loss"), [("results", listwise_loss), ("paper", pairwise_loss)])
 def test_the_rankers_gradient_stays_on_its_device(kind, loss):
-    beams = Actor([EXAMPLE], new_policy()).decode([0], 5)
+    beams = TableActor([EXAMPLE], new_policy()).decode([0], 5)
     questions, evidence = (
         to_tensors(part, META) for part in gather_evidence([EXAMPLE.problem], beams)
     )

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from rlsys.actors.tables.actor import Actor
+from rlsys.actors.tables.actor import TableActor
 from rlsys.actors.tables.beam import beam_search
 from rlsys.envs.experience import Assignment, Budget
-from rlsys.envs.tables.scoring import gold_answer, is_correct
-from rlsys.learners.mapo import UpdateSettings, policy_loss
-from rlsys.learners.objectives import path_statistics, program_weights
+from rlsys.envs.tables.datasets.scoring import gold_answer, is_correct
+from rlsys.learners.mapo.objectives import path_statistics, program_weights
+from rlsys.learners.mapo.update import UpdateSettings, policy_loss
 from rlsys.learners.tensors import CPU, to_tensors
 from tests.support.worlds import TINY, example, random_scores
 
@@ -68,7 +68,7 @@ class FixedPolicy:
 
 
 def mean_gradient(task, scores, budget, settings, batches):
-    actor, copies = Actor([task], FixedPolicy(scores)), 8
+    actor, copies = TableActor([task], FixedPolicy(scores)), 8
     records = actor.enumerate([0], 1000, 1000) * copies
     table, gradients = torch.tensor(scores, requires_grad=True), []
     for seed in range(batches):

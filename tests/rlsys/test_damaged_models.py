@@ -11,9 +11,9 @@ import torch
 from rlsys.actors.parsing.decoders import Ordering
 from rlsys.custom import CustomSettings, Solver
 from rlsys.envs.errors import RlsysError
-from rlsys.envs.parsing.features import starting_weights
+from rlsys.envs.parsing.mdp.features import starting_weights
 from rlsys.envs.replay import Replayer
-from rlsys.envs.tables.datasets import EXAMPLE_SET
+from rlsys.envs.tables.datasets.questions import EXAMPLE_SET
 from rlsys.learners.custom import FlatPolicy
 from rlsys.parser.model import Parser
 from rlsys.qa.model import Model

@@ -7,11 +7,11 @@ from functools import cache
 import numpy as np
 from hypothesis import strategies as st
 
-from rlsys.envs.parsing.episode import World
-from rlsys.envs.parsing.features import Describer
-from rlsys.envs.parsing.grammar import Grammar, Rules, word_code
-from rlsys.envs.parsing.lexicon import Lexicon
-from rlsys.envs.parsing.trees import NONE, Tree
+from rlsys.envs.parsing.grammar.lexicon import Lexicon
+from rlsys.envs.parsing.grammar.pcfg import Grammar, Rules, word_code
+from rlsys.envs.parsing.mdp.episode import World
+from rlsys.envs.parsing.mdp.features import Describer
+from rlsys.envs.parsing.treebank.trees import NONE, Tree
 
 LABELS = ("A", "B", "@X", "ROOT", "X", "Y")
 WORDS = ("p", "q", "r")

@@ -15,13 +15,13 @@ from itertools import groupby
 import pytest
 
 from rlsys.envs.errors import ProgramError
-from rlsys.envs.tables import words
-from rlsys.envs.tables.grammar import SHAPES
-from rlsys.envs.tables.language import Gives, Role
-from rlsys.envs.tables.literals import Kind
-from rlsys.envs.tables.operators import OPERATORS
-from rlsys.envs.tables.space import COLUMN, SPAN_END, SPAN_START
-from rlsys.envs.tables.views import View
+from rlsys.envs.tables.language.declaration import Gives, Role
+from rlsys.envs.tables.language.grammar import SHAPES
+from rlsys.envs.tables.language.literals import Kind
+from rlsys.envs.tables.language.operators import OPERATORS
+from rlsys.envs.tables.language.space import COLUMN, SPAN_END, SPAN_START
+from rlsys.envs.tables.table import words
+from rlsys.envs.tables.table.views import View
 
 _OUTCOMES = {Kind.WON: operator.gt, Kind.LOST: operator.lt, Kind.DRAWN: operator.eq}
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from rlsys.envs.tables.contexts import CONTEXT_COUNT
-from rlsys.envs.tables.datasets import Example
-from rlsys.envs.tables.problem import ProblemMaker
-from rlsys.envs.tables.scoring import TargetFinder, gold_answer
+from rlsys.envs.tables.datasets.questions import Example
+from rlsys.envs.tables.datasets.scoring import TargetFinder, gold_answer
+from rlsys.envs.tables.features.contexts import CONTEXT_COUNT
+from rlsys.envs.tables.features.problem import ProblemMaker
 from rlsys.envs.tables.table import Table
 from rlsys.qa.settings import TrainSettings
 

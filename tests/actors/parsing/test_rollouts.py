@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from rlsys.actors.parsing.rollouts import run_sampled
-from rlsys.envs.parsing.episode import Terms
-from rlsys.envs.parsing.experience import ORACLE, POLICY, Rollouts
-from rlsys.envs.parsing.trees import Tree
+from rlsys.envs.parsing.mdp.episode import Terms
+from rlsys.envs.parsing.mdp.experience import ORACLE, POLICY, Rollouts
+from rlsys.envs.parsing.treebank.trees import Tree
 from tests.support.grammars import random_grammar, world_of
 
 GOLD = Tree(("p", "q"), ("A", "B"), (("X", 0, 2), ("Y", 0, 1)))

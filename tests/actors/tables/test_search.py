@@ -6,10 +6,10 @@ from scipy.stats import chisquare
 
 from rlsys.actors.tables.beam import beam_search
 from rlsys.actors.tables.enumeration import enumerate_rewarded, has_untried
-from rlsys.actors.tables.visit import visit
-from rlsys.envs.experience import Budget, Findings, Record
-from rlsys.envs.tables.scoring import gold_answer, is_correct
-from rlsys.learners.memory import Memory
+from rlsys.actors.tables.rollout import roll_out
+from rlsys.envs.experience import Budget, NewPrograms, Record
+from rlsys.envs.tables.datasets.scoring import gold_answer, is_correct
+from rlsys.learners.mapo.memory import Memory
 from tests.support import plain
 from tests.support.worlds import MEDALS, SALES, TINY, example, random_scores, unpadded
 
@@ -66,7 +66,7 @@ def test_exploration_tries_each_program_once_and_misses_none(budget, limit):
     stopped_at = prefixes.index(unpadded(memory.records[0].frontier[None])[0])
     untried = sum(program[:-1] in prefixes[stopped_at:] for program in programs)
     for seed in range(untried):
-        made = visit(
+        made = roll_out(
             problem.world,
             target,
             random_scores(problem, seed).ravel(),
@@ -75,7 +75,7 @@ def test_exploration_tries_each_program_once_and_misses_none(budget, limit):
             seed,
         )
         assert len(made.tried) >= min(6, untried - len(memory.records[0].tried))
-        memory.add(0, Findings(made.rewarded, made.tried))
+        memory.add(0, NewPrograms(made.rewarded, made.tried))
     record = memory.records[0]
     assert len(set(record.tried.tolist())) == len(record.tried) == untried
     assert sorted(unpadded(record.rewarded)) == sorted(rewarded_programs(problem, "2"))
@@ -93,7 +93,7 @@ def test_samples_follow_the_policy_outside_the_replayed_programs():
 
     record, counts = first_record(problem, target, 10_000), Counter()
     for seed in range(400):
-        made = visit(problem.world, target, scores.ravel(), record, Budget(0, 3, 50), seed)
+        made = roll_out(problem.world, target, scores.ravel(), record, Budget(0, 3, 50), seed)
         actions = made.lookups[:, 0] // scores.shape[1]
         programs = unpadded(np.where(made.paths >= 0, actions[made.paths], -1))
         assert programs[:3] == replayed

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlsys.envs.parsing.trees import Tree
+from rlsys.envs.parsing.treebank.trees import Tree
 from tests.support.grammars import trees
 
 

@@ -12,12 +12,12 @@ from scipy.special import softmax
 from scipy.stats import chisquare
 
 from rlsys.actors.parsing.rollouts import run_greedy
-from rlsys.envs.parsing import agenda
-from rlsys.envs.parsing import gold as golds
-from rlsys.envs.parsing.chart import POPS, RULE_APPLICATIONS
-from rlsys.envs.parsing.episode import Terms
-from rlsys.envs.parsing.features import NAMES
-from rlsys.envs.parsing.trees import NONE
+from rlsys.envs.parsing.mdp import agenda
+from rlsys.envs.parsing.mdp import gold as golds
+from rlsys.envs.parsing.mdp.chart import POPS, RULE_APPLICATIONS
+from rlsys.envs.parsing.mdp.episode import Terms
+from rlsys.envs.parsing.mdp.features import NAMES
+from rlsys.envs.parsing.treebank.trees import NONE
 from rlsys.parser.model import Parser
 from tests.support.grammars import (
     random_grammar,

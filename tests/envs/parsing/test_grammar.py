@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 
 from rlsys.envs.errors import GrammarError
-from rlsys.envs.parsing.berkeley import find_export, read_export
-from rlsys.envs.parsing.boundaries import Boundaries
-from rlsys.envs.parsing.lexicon import Lexicon, word_class
-from rlsys.envs.parsing.trees import NONE
+from rlsys.envs.parsing.grammar.berkeley import find_export, read_export
+from rlsys.envs.parsing.grammar.boundaries import Boundaries
+from rlsys.envs.parsing.grammar.lexicon import Lexicon, word_class
+from rlsys.envs.parsing.treebank.trees import NONE
 from rlsys.parser.model import Parser
 from tests.support.grammars import TAGS, random_grammar, rules_of, seeds, sentences, viterbi
 

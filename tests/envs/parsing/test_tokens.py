@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlsys.envs.parsing.pieces import cut
-from rlsys.envs.parsing.tokens import split_tokens, tokenize, visible
+from rlsys.envs.parsing.text.pieces import cut
+from rlsys.envs.parsing.text.tokens import split_tokens, tokenize, visible
 
 
 @pytest.mark.parametrize(

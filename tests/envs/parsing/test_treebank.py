@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlsys.envs.errors import TreebankError
-from rlsys.envs.parsing.scoring import score
-from rlsys.envs.parsing.treebank import parse_trees, read_treebank
-from rlsys.envs.parsing.trees import NONE
+from rlsys.envs.parsing.treebank.reader import parse_trees, read_treebank
+from rlsys.envs.parsing.treebank.scoring import score
+from rlsys.envs.parsing.treebank.trees import NONE
 from tests.support.grammars import trees
 
 awkward_words = st.lists(

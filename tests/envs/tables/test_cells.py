@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlsys.envs.tables.literals import Kind
-from rlsys.envs.tables.problem import ProblemMaker
-from rlsys.envs.tables.rowsets import members
-from rlsys.envs.tables.table import Field, Table, View
+from rlsys.envs.tables.features.problem import ProblemMaker
+from rlsys.envs.tables.language.literals import Kind
+from rlsys.envs.tables.table.rowsets import members
+from rlsys.envs.tables.table.table import Field, Table, View
 
 NAN = math.nan
 

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlsys.envs.errors import DataError
-from rlsys.envs.tables.datasets import make_examples, read_questions, read_split
-from rlsys.envs.tables.gold import WrittenAnswer
+from rlsys.envs.tables.datasets.gold import WrittenAnswer
+from rlsys.envs.tables.datasets.questions import make_examples, read_questions, read_split
 
 HEADER = ["Answer", "notes", " TABLE", "Question"]
 ROWS = [

@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from rlsys.envs.errors import DataError
-from rlsys.envs.tables import download
-from rlsys.envs.tables.datasets import read_split
+from rlsys.envs.tables.datasets import download
+from rlsys.envs.tables.datasets.questions import read_split
 
 QUESTIONS = "id\tutterance\tcontext\ttargetValue\nnt-1\twho?\tcsv/1-csv/1.csv\tAda\n"
 

@@ -6,13 +6,13 @@ from random import Random
 import numpy as np
 import pytest
 
-from rlsys.envs.tables.datasets import EXAMPLE_SET
-from rlsys.envs.tables.drills import _KINDS, make_drills
-from rlsys.envs.tables.drills.patterns import choose
-from rlsys.envs.tables.operators import OPERATORS
+from rlsys.envs.tables.datasets.drills import _KINDS, make_drills
+from rlsys.envs.tables.datasets.drills.patterns import choose
+from rlsys.envs.tables.datasets.questions import EXAMPLE_SET
+from rlsys.envs.tables.datasets.scoring import TargetFinder, gold_answer
+from rlsys.envs.tables.language.operators import OPERATORS
+from rlsys.envs.tables.language.space import NONE, OPERATOR, look_ahead
 from rlsys.envs.tables.reading import read_table
-from rlsys.envs.tables.scoring import TargetFinder, gold_answer
-from rlsys.envs.tables.space import NONE, OPERATOR, look_ahead
 from rlsys.envs.tables.table import Table
 
 TABLES = [read_table(path) for path in sorted((EXAMPLE_SET / "tables").glob("*.csv"))]
@@ -71,7 +71,7 @@ def test_a_truth_is_accepted_only_from_its_own_program_and_is_often_false(drills
 
 def test_the_seed_alone_decides_the_questions(pytestconfig):
     code = (
-        "from rlsys.envs.tables.drills import make_drills\n"
+        "from rlsys.envs.tables.datasets.drills import make_drills\n"
         "for drill in make_drills([], 40, 3): print(ascii(drill.text))"
     )
     printed = subprocess.check_output(

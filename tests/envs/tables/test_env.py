@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from rlsys.envs.tables.linking import IN_HEADER, RELATION_COUNT
-from rlsys.envs.tables.literals import Kind
-from rlsys.envs.tables.scoring import is_correct
+from rlsys.envs.tables.datasets.scoring import is_correct
+from rlsys.envs.tables.language.literals import Kind
+from rlsys.envs.tables.linking.linker import IN_HEADER, RELATION_COUNT
 
 
 @pytest.fixture(scope="module")

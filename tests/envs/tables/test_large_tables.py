@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 from rlsys.actors.tables import beam
-from rlsys.envs.tables import shapes, words
-from rlsys.envs.tables.contexts import CONTEXT_COUNT
-from rlsys.envs.tables.problem import ProblemMaker
-from rlsys.envs.tables.table import Table
+from rlsys.envs.tables.features.contexts import CONTEXT_COUNT
+from rlsys.envs.tables.features.problem import ProblemMaker
+from rlsys.envs.tables.table import Table, shapes, words
 
 PIECES = [*"0011259", *" ,.:-'_+#$(/", "000", "s", "st", "th", "a", "ab", "é", "ж", "€", "٣", " "]
 PIECES += ["one", "first", "may", "win", "won", "winning", "dying", "die"]

@@ -1,16 +1,15 @@
 import pytest
 
 from rlsys.envs.errors import DataError
-from rlsys.envs.tables import words
-from rlsys.envs.tables.cells import Date, DateOrder
-from rlsys.envs.tables.language import Gives
-from rlsys.envs.tables.linking import IN_HEADER, LIKE_HEADER, MEANS_HEADER, Linker
-from rlsys.envs.tables.operators import OPERATORS
-from rlsys.envs.tables.problem import ProblemMaker
-from rlsys.envs.tables.quantities import find_quantities
+from rlsys.envs.tables.features.problem import ProblemMaker
+from rlsys.envs.tables.language.declaration import Gives
+from rlsys.envs.tables.language.operators import OPERATORS
+from rlsys.envs.tables.language.polar import find_verdicts
+from rlsys.envs.tables.linking.linker import IN_HEADER, LIKE_HEADER, MEANS_HEADER, Linker
+from rlsys.envs.tables.linking.quantities import find_quantities
 from rlsys.envs.tables.syntax import parse_program
-from rlsys.envs.tables.table import Table
-from rlsys.envs.tables.verdicts import find_verdicts
+from rlsys.envs.tables.table import Table, words
+from rlsys.envs.tables.table.cells import Date, DateOrder
 from tests.support.worlds import MEDALS
 
 STAFF = Table.from_rows(

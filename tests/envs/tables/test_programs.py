@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlsys.envs.errors import ProgramError
-from rlsys.envs.tables.datasets import pose_by_table, read_split
-from rlsys.envs.tables.operators import OPERATORS
-from rlsys.envs.tables.problem import ProblemMaker
-from rlsys.envs.tables.program import Program, Step
-from rlsys.envs.tables.space import NONE, OPERATOR, OUTPUT, ROLES
+from rlsys.envs.tables.datasets.questions import pose_by_table, read_split
+from rlsys.envs.tables.features.problem import ProblemMaker
+from rlsys.envs.tables.language.operators import OPERATORS
+from rlsys.envs.tables.language.program import Program, Step
+from rlsys.envs.tables.language.space import NONE, OPERATOR, OUTPUT, ROLES
 from rlsys.envs.tables.syntax import parse_program
 from rlsys.envs.tables.table import Table
 from tests.support import plain

@@ -19,10 +19,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rlsys.envs.errors import TableError
-from rlsys.envs.tables import grid
-from rlsys.envs.tables.formats import archives
-from rlsys.envs.tables.formats.spelling import spell
-from rlsys.envs.tables.reading import read_grid, read_table
+from rlsys.envs.tables.reading import grid
+from rlsys.envs.tables.reading.formats import archives
+from rlsys.envs.tables.reading.formats.spelling import spell
+from rlsys.envs.tables.reading.reader import read_grid, read_table
 
 EXTENSIONS = ["csv", "tsv", "json", "jsonl", "xlsx", "parquet"]
 PLAIN = {"Name": ["x", "y"], "Mass": ["1", "3"], "Size": ["2", "4"]}

@@ -1,7 +1,7 @@
 import pytest
 
-from rlsys.envs.tables.datasets import read_split
-from rlsys.envs.tables.scoring import gold_answer, is_correct
+from rlsys.envs.tables.datasets.questions import read_split
+from rlsys.envs.tables.datasets.scoring import gold_answer, is_correct
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,13 @@ from functools import cache, partial
 import numpy as np
 import pytest
 
-from rlsys.envs.tables.literals import Kind
-from rlsys.envs.tables.operators import OPERATORS
-from rlsys.envs.tables.problem import ProblemMaker
-from rlsys.envs.tables.scoring import gold_answer, is_correct
-from rlsys.envs.tables.space import NO_TARGET, NONE, OPERATOR, OUTPUT, ROLES, look_ahead
+from rlsys.envs.tables.datasets.scoring import gold_answer, is_correct
+from rlsys.envs.tables.features.problem import ProblemMaker
+from rlsys.envs.tables.language.literals import Kind
+from rlsys.envs.tables.language.operators import OPERATORS
+from rlsys.envs.tables.language.space import NO_TARGET, NONE, OPERATOR, OUTPUT, ROLES, look_ahead
 from rlsys.envs.tables.syntax import parse_program
-from rlsys.envs.tables.views import View
+from rlsys.envs.tables.table.views import View
 from tests.support import plain
 from tests.support.worlds import EVERYTHING, MEDALS, SALES, example, random_table
 

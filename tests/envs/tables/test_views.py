@@ -4,8 +4,8 @@ from datetime import date
 import numpy as np
 import pytest
 
-from rlsys.envs.tables.table import Field, Table
-from rlsys.envs.tables.views import View
+from rlsys.envs.tables.table.table import Field, Table
+from rlsys.envs.tables.table.views import View
 
 NAN = math.nan
 PLACES = ["Lyon, France", "Graz (Styria, Austria)", "", "Nice\nFRANCE", "Bonn"]

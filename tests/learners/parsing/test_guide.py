@@ -1,7 +1,7 @@
 import numpy as np
 import torch
 
-from rlsys.envs.parsing.treebank import EXAMPLE_TREEBANK, read_treebank
+from rlsys.envs.parsing.treebank.reader import EXAMPLE_TREEBANK, read_treebank
 from rlsys.learners.parsing.guide import collate
 from rlsys.learners.tensors import to_tensors
 from rlsys.parser.model import Parser
@@ -10,15 +10,17 @@ from rlsys.parser.model import Parser
 def test_advice_does_not_depend_on_the_other_sentences_of_a_batch(grammar):
     guide = Parser.load(grammar).guide
     sentences = [tree.words for tree in read_treebank(EXAMPLE_TREEBANK, "test")]
-    for words, together in zip(sentences, guide.advise(sentences), strict=True):
-        for ours, alone in zip(together, guide.advise([words])[0], strict=True):
+    for words, together in zip(sentences, guide.score_sentences(sentences), strict=True):
+        for ours, alone in zip(together, guide.score_sentences([words])[0], strict=True):
             np.testing.assert_allclose(ours, alone, atol=1e-4)
 
 
 def test_the_guide_learns_the_tags_and_the_labelled_spans(grammar):
     parser, trees = Parser.load(grammar), read_treebank(EXAMPLE_TREEBANK, "test")
     labels, right = np.array(parser.grammar.labels), 0
-    for tree, advice in zip(trees, parser.guide.advise([t.words for t in trees]), strict=True):
+    for tree, advice in zip(
+        trees, parser.guide.score_sentences([t.words for t in trees]), strict=True
+    ):
         fences = [(start, end) for end in range(len(tree.words) + 1) for start in range(end)]
         found = {
             (labels[parser.grammar.tag_count + phrase], *fences[span])

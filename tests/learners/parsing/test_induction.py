@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rlsys.envs.parsing.treebank import EXAMPLE_TREEBANK, parse_trees, read_treebank
+from rlsys.envs.parsing.treebank.reader import EXAMPLE_TREEBANK, parse_trees, read_treebank
 from rlsys.learners.parsing.induction import Inducer, InductionSettings
 from tests.support.grammars import WORDS, seeds, tree_probability, trees
 

@@ -5,12 +5,12 @@ import pytest
 import torch
 
 from rlsys.actors.tables.candidates import decode
-from rlsys.envs.tables.evidence import gather_evidence
-from rlsys.envs.tables.problem import ProblemMaker
-from rlsys.learners.tables.calibration import Calibration
+from rlsys.envs.tables.features.evidence import gather_evidence
+from rlsys.envs.tables.features.problem import ProblemMaker
+from rlsys.learners.ranker.calibration import Calibration
 from rlsys.learners.tables.encoder import EncoderSettings, build_vocabulary
 from rlsys.learners.tables.policy import Policy
-from rlsys.learners.tables.ranking import Ranker, RankerSettings, listwise_loss, pairwise_loss
+from rlsys.learners.tables.ranker import Ranker, RankerSettings, listwise_loss, pairwise_loss
 from rlsys.learners.tensors import CPU, to_tensors
 from tests.support import plain
 from tests.support.worlds import EVERYTHING, MEDALS, TINY, random_table

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from rlsys.envs.parsing.treebank import EXAMPLE_TREEBANK, parse_trees, read_treebank
+from rlsys.envs.parsing.treebank.reader import EXAMPLE_TREEBANK, parse_trees, read_treebank
 from rlsys.parser.model import Parser
 
 SENTENCE = "The old farmer repaired a boat in the harbour."

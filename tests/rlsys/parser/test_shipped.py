@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlsys.envs.parsing.treebank import EXAMPLE_TREEBANK, parse_trees, read_treebank
-from rlsys.envs.parsing.trees import unescape
+from rlsys.envs.parsing.treebank.reader import EXAMPLE_TREEBANK, parse_trees, read_treebank
+from rlsys.envs.parsing.treebank.trees import unescape
 from rlsys.parser.evaluation import evaluate
 from rlsys.parser.model import Parser
 from rlsys.storage import SHIPPED

@@ -2,18 +2,18 @@ import json
 
 import pytest
 
-from rlsys.envs.parsing.treebank import EXAMPLE_TREEBANK, read_treebank
+from rlsys.envs.parsing.treebank.reader import EXAMPLE_TREEBANK, read_treebank
 from rlsys.local_ray import local_ray
 from rlsys.parser.evaluation import evaluate
 from rlsys.parser.frontier import pareto
 from rlsys.parser.model import Parser
-from rlsys.parser.settings import TrainSettings
+from rlsys.parser.settings import ParserSettings
 from rlsys.parser.sweep import pick, run_sweep
 from rlsys.parser.sweep_plan import FrontierPlan
 from rlsys.parser.training import train
+from rlsys.settings import Resources
 from rlsys.storage import StorageError
 from rlsys.sweeps import write_report
-from rlsys.system.settings import Resources
 from rlsys.system.tuning import SweepError
 
 QUICK = {"epochs": 6, "epoch_steps": 4, "batch_size": 12}
@@ -21,7 +21,7 @@ TEST = read_treebank(EXAMPLE_TREEBANK, "test")
 
 
 def trained(out, grammar, price=1e-3, resources=None, **changes):
-    settings = TrainSettings(**QUICK | changes)
+    settings = ParserSettings(**QUICK | changes)
     return train(out, grammar, EXAMPLE_TREEBANK, price, settings, Resources(**resources or {}))
 
 

@@ -3,11 +3,11 @@ import math
 import numpy as np
 import pytest
 
-from rlsys.envs.tables.beams import Candidates
-from rlsys.envs.tables.datasets import Question
-from rlsys.envs.tables.scoring import gold_answer
-from rlsys.learners.tables.calibration import Calibration
-from rlsys.learners.tables.ranking import RankerSettings
+from rlsys.envs.tables.datasets.questions import Question
+from rlsys.envs.tables.datasets.scoring import gold_answer
+from rlsys.envs.tables.features.beams import Candidates
+from rlsys.learners.ranker.calibration import Calibration
+from rlsys.learners.tables.ranker import RankerSettings
 from rlsys.qa.answers import Answer, Candidate, choose
 from rlsys.qa.ensembles import centred_sum, mean_probabilities
 from rlsys.qa.evaluation import grade_answers

@@ -12,9 +12,9 @@ import torch
 
 import rlsys as package
 from rlsys import Model, RlsysError, read_table, storage, train
-from rlsys.envs.tables.datasets import EXAMPLE_SET
-from rlsys.envs.tables.problem import ProblemMaker
-from rlsys.learners.tables.calibration import Calibration
+from rlsys.envs.tables.datasets.questions import EXAMPLE_SET
+from rlsys.envs.tables.features.problem import ProblemMaker
+from rlsys.learners.ranker.calibration import Calibration
 
 PLANETS = EXAMPLE_SET / "tables" / "planets.csv"
 MOST_WINS = "Which team has the most wins?"

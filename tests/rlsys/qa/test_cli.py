@@ -6,9 +6,9 @@ from html.parser import HTMLParser
 
 import pytest
 
-from rlsys.envs.tables.datasets import EXAMPLE_SET, read_split
+from rlsys.envs.tables.datasets.questions import EXAMPLE_SET, read_split
+from rlsys.envs.tables.datasets.scoring import is_correct
 from rlsys.envs.tables.reading import read_table
-from rlsys.envs.tables.scoring import is_correct
 from rlsys.envs.tables.syntax import parse_program
 
 PLANETS = EXAMPLE_SET / "tables" / "planets.csv"

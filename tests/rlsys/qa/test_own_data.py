@@ -7,11 +7,11 @@ import pytest
 import torch
 
 from rlsys import Model, RlsysError, read_table, storage, train
-from rlsys.envs.tables.datasets import EXAMPLE_SET, read_split
-from rlsys.envs.tables.features import word_code
-from rlsys.envs.tables.problem import ProblemMaker
+from rlsys.envs.tables.datasets.questions import EXAMPLE_SET, read_split
+from rlsys.envs.tables.features.problem import ProblemMaker
+from rlsys.envs.tables.features.question import word_code
 from rlsys.learners.tables.policy import Policy
-from rlsys.learners.tables.ranking import Ranker
+from rlsys.learners.tables.ranker import Ranker
 from rlsys.qa.evaluation import evaluate
 from rlsys.qa.fine_tuning import with_words
 

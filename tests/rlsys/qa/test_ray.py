@@ -5,9 +5,9 @@ from functools import partial
 import pytest
 import torch
 
-from rlsys.actors.tables.actor import Actor
-from rlsys.envs.tables.datasets import EXAMPLE_SET, read_split
-from rlsys.learners.mapo import PolicyLearner
+from rlsys.actors.tables.actor import TableActor
+from rlsys.envs.tables.datasets.questions import EXAMPLE_SET, read_split
+from rlsys.learners.mapo.update import PolicyLearner
 from rlsys.local_ray import local_ray
 from rlsys.qa.corpus import Corpus
 from rlsys.qa.evaluation import evaluate
@@ -18,9 +18,9 @@ from rlsys.qa.sweep import run_sweep
 from rlsys.qa.sweep_plan import SweepPlan
 from rlsys.qa.trainer import Mapo
 from rlsys.qa.training import train
+from rlsys.settings import Resources
 from rlsys.storage import read_tensors
 from rlsys.sweeps import read_sweep, write_report
-from rlsys.system.settings import Resources
 from rlsys.system.tuning import RESULT, SweepError
 from tests.support.commands import until
 from tests.support.docs import PAGES, examples
@@ -97,7 +97,7 @@ def test_the_algorithm_trains_restores_and_reports_faults_as_rllib_users_expect(
         torch.testing.assert_close(algorithm.trainer.state(), expected, rtol=0, atol=0)
 
         with pytest.raises(WorkerError, match="IndexError"):
-            algorithm.crew.act(partial(Actor.decode, questions=[10**6], width=1))()
+            algorithm.crew.act(partial(TableActor.decode, questions=[10**6], width=1))()
         monkeypatch.setattr("rlsys.system.ray_crew._ATTEMPTS", 1)
         with pytest.raises(WorkerError, match="died on one job"):
             algorithm.crew.act(_Exit())()

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from rlsys import Model, RlsysError, Table, read_table
-from rlsys.envs.tables.datasets import read_split
+from rlsys.envs.tables.datasets.questions import read_split
 from rlsys.envs.tables.syntax import parse_program
 from rlsys.qa.evaluation import evaluate
 from rlsys.storage import SHIPPED

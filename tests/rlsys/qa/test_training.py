@@ -9,8 +9,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from rlsys import storage
 from rlsys.envs.errors import DataError
 from rlsys.envs.experience import Assignment, Budget
-from rlsys.envs.tables.datasets import EXAMPLE_SET, read_split
-from rlsys.learners.mapo import shards_of
+from rlsys.envs.tables.datasets.questions import EXAMPLE_SET, read_split
+from rlsys.learners.mapo.update import shards_of
 from rlsys.learners.tensors import CPU
 from rlsys.qa.corpus import Corpus
 from rlsys.qa.evaluation import evaluate
@@ -20,10 +20,10 @@ from rlsys.qa.settings import TrainSettings
 from rlsys.qa.stacking import lessons_of
 from rlsys.qa.trainer import Mapo, Trainer, explore
 from rlsys.qa.training import train
+from rlsys.settings import Resources
 from rlsys.storage import StorageError, read_tensors
 from rlsys.system.crew import LocalCrew
 from rlsys.system.run import Limits
-from rlsys.system.settings import Resources
 from tests.support.worlds import QUICK
 
 LOCAL = Resources(actors=0, device="cpu")

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from rlsys.custom import CustomSettings, train
-from rlsys.system.settings import Resources
+from rlsys.settings import Resources
 from tests.support.commands import (
     after_a_checkpoint,
     checkpoint,

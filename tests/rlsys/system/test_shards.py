@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from rlsys.envs.tables.datasets import EXAMPLE_SET
-from rlsys.learners.mapo import policy_loss
+from rlsys.envs.tables.datasets.questions import EXAMPLE_SET
+from rlsys.learners.mapo.update import policy_loss
 from rlsys.learners.tensors import CPU, to_tensors
 from rlsys.qa.corpus import Corpus
 from rlsys.qa.settings import TrainSettings

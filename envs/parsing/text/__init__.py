@@ -1,0 +1,1 @@
+"""Takes a sentence as people type it, and gives the words that a grammar can read."""

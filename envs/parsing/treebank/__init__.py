@@ -1,0 +1,1 @@
+"""Takes files in Penn brackets, and gives trees that can be drawn and scored."""

@@ -1,0 +1,119 @@
+"""How a state bears on an action's logit.
+
+A policy scores each action of a question once, in every context. The logit of an action in a
+state is then a sum of `LOOKUPS` entries of that [action, context] table, so search never calls
+the network, and the learner rebuilds the same logits from the same indices.
+"""
+
+from rlsys.envs.arrays import Floats, Ints
+from rlsys.envs.jit import leaf
+from rlsys.envs.tables.language.grammar import STAGES
+from rlsys.envs.tables.language.operators import OPERATORS
+from rlsys.envs.tables.language.space import (
+    COLUMN,
+    LITERAL,
+    MARKED_WORDS,
+    NONE,
+    NOT_RUN,
+    OPERATOR,
+    OUTPUT,
+    ROLES,
+    SPAN_END,
+    SPAN_START,
+    Space,
+    stage_of,
+)
+
+_SIZES = 7
+_AFTER_OPERATOR = 0
+_AT_START = _AFTER_OPERATOR + len(OPERATORS)
+_BEFORE_OPERATOR = _AT_START + 1
+_STAGE = _BEFORE_OPERATOR + len(OPERATORS)
+_ROWS_IN = _STAGE + len(STAGES)
+_ROWS_OUT = _ROWS_IN + _SIZES
+_COLUMN_REUSE = _ROWS_OUT + _SIZES
+_WORDS_LEFT = _COLUMN_REUSE + 9
+_ALWAYS = _WORDS_LEFT + 4
+CONTEXT_COUNT = _ALWAYS + 1
+LOOKUPS = 8
+_BY_RESULT = 3
+_NEXT_COLUMN = 8
+
+
+@leaf
+def _size_class(size: int, height: int) -> int:
+    if size < 3:
+        return size
+    if size >= height - 1:
+        return 6
+    return 5 if 2 * size > height else 3 if size < 6 else 4
+
+
+@leaf
+def _without_span(words: int, actions: Ints, action: int) -> int:
+    for word in range(actions[action, SPAN_START], min(actions[action, SPAN_END], MARKED_WORDS)):
+        words &= ~(1 << word)
+    return words
+
+
+@leaf
+def write_lookups(space: Space, prefix: Ints, row_set: int, offered: Ints, lookups: Ints) -> None:
+    """Fill [offered action, LOOKUPS] with flat indices into the table of scores."""
+    actions, height = space.world.actions, space.world.values.shape[1]
+    stage, rows_in = stage_of(actions, prefix), _size_class(space.sizes[row_set], height)
+    results = space.results[space.entries[row_set]]
+    unused = space.world.linked_words
+    for earlier in prefix:
+        unused = _without_span(unused, actions, earlier)
+    for index in range(len(offered)):
+        action = offered[index]
+        operator, column = actions[action, OPERATOR], actions[action, COLUMN]
+        size = results[action]
+        if size == NOT_RUN:
+            size = 0
+        elif ROLES[operator] != OUTPUT:
+            size = space.sizes[size]
+        reuse = 0
+        for step in range(len(prefix)):
+            if column != NONE and actions[prefix[step], COLUMN] == column:
+                reuse |= 1 if actions[prefix[step], LITERAL] != NONE else 2
+                reuse |= 4 if step == len(prefix) - 1 else 0
+        if not reuse and len(prefix) and 0 < column == actions[prefix[-1], COLUMN] + 1:
+            reuse = _NEXT_COLUMN
+
+        left, runs = _without_span(unused, actions, action), 0
+        left &= ~(left << 1)
+        while left and runs < 3:
+            left, runs = left & (left - 1), runs + 1
+
+        own, out = action * CONTEXT_COUNT, lookups[index]
+        out[0] = own + _ALWAYS
+        out[1] = own + _STAGE + stage
+        out[2] = own + _ROWS_IN + rows_in
+        out[_BY_RESULT] = own + _ROWS_OUT + _size_class(size, height)
+        out[4] = own + _COLUMN_REUSE + reuse
+        out[7] = own + _WORDS_LEFT + runs
+        if len(prefix):
+            out[5] = own + _AFTER_OPERATOR + actions[prefix[-1], OPERATOR]
+            # The action before has a say too: the words around "after France" ask for `next`.
+            out[6] = prefix[-1] * CONTEXT_COUNT + _BEFORE_OPERATOR + operator
+        else:
+            out[5] = out[6] = own + _AT_START
+
+
+@leaf
+def logit_of(scores: Floats, lookups: Ints) -> float:
+    logit = 0.0
+    for lookup in range(LOOKUPS):
+        logit += scores[lookups[lookup]]
+    return logit
+
+
+@leaf
+def highest_logit(scores: Floats, lookups: Ints) -> float:
+    """The most that an action's logit can be, however many rows it returns."""
+    first = lookups[_BY_RESULT] // CONTEXT_COUNT * CONTEXT_COUNT + _ROWS_OUT
+    best = scores[first]
+    for size in range(1, _SIZES):
+        best = max(best, scores[first + size])
+    return logit_of(scores, lookups) - scores[lookups[_BY_RESULT]] + best

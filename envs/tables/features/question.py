@@ -1,0 +1,204 @@
+"""What a network sees of a question and its table, as arrays. Words appear as stable hashes."""
+
+import math
+import zlib
+from collections import Counter
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from rlsys.envs.arrays import Flags, Floats, Ints
+from rlsys.envs.jit import kernel
+from rlsys.envs.tables.language.literals import NO_FIELD, Kind
+from rlsys.envs.tables.language.operators import OPERATORS
+from rlsys.envs.tables.linking.linker import IN_CELL, IN_HEADER, MEANS_HEADER, Links, header_words
+from rlsys.envs.tables.table import Table, words
+from rlsys.envs.tables.table.views import View
+
+PADDING = 0
+COLUMN_WORDS = 5
+_STATISTICS = 9
+COLUMN_FEATURES = 2 * _STATISTICS + len(View) + 13
+MENTION_FEATURES = len(Kind) + 14
+# A word's shapes are whether it is part of a quantity or the second of a choice, and these
+# endings, which stems lose.
+_ENDINGS = ("s", "er", "est", "ed", "ing")
+WORD_SHAPES = 2 + len(_ENDINGS)
+_SAMPLED_CELLS = 50
+
+
+class ColumnFeatures(NamedTuple):
+    words: Ints  # [column, 2, COLUMN_WORDS] of the header, and common ones of the cells
+    numbers: Floats  # [column, COLUMN_FEATURES]
+
+
+@lru_cache(maxsize=1 << 16)
+def word_code(word: str) -> int:
+    """A hash of a word's stem, or of a numeral's shape, that is never `PADDING`."""
+    if words.is_numeral(word) and words.key(word) not in ("0", "1", "2"):
+        digits = words.bare_numeral(word)
+        is_year = len(word) == 4 and word.isdecimal() and word[:2] in ("17", "18", "19", "20")
+        marks = "".join(mark for mark in ":." if mark in digits)
+        name = "<year>" if is_year else f"<number{marks}{word[-1] * word[-1].isalpha()}>"
+    else:
+        name = "<month>" if word in words.MONTHS else words.stem(word)
+    return zlib.crc32(name.encode(errors="replace")) % (2**31 - 1) + 1
+
+
+@lru_cache(maxsize=1 << 16)
+def _word_flags(word: str) -> bytes:
+    endings = (word not in words.STOP_WORDS and word.endswith(ending) for ending in _ENDINGS)
+    stem = words.stem(word)
+    return bytes([False, False, *endings, *[stem in operator.hints for operator in OPERATORS]])
+
+
+def shapes_and_hints(
+    question: list[str], links: Links, alternative: int | None
+) -> tuple[Flags, Flags]:
+    """[word, WORD_SHAPES], and [word, operator] whether the word speaks for the operator."""
+    flags = np.frombuffer(bytearray().join(map(_word_flags, question)), np.bool_).reshape(
+        len(question), -1
+    )
+    flags[:, 0] = links.quantities
+    if alternative is not None:
+        # A program asks whether the first of "more or less" holds.
+        flags[alternative], flags[alternative, 1] = False, True
+    return flags[:, :WORD_SHAPES], flags[:, WORD_SHAPES:]
+
+
+def column_features(table: Table) -> ColumnFeatures:
+    width, height = len(table.columns), table.row_count
+    codes = np.full((width, 2, COLUMN_WORDS), PADDING, np.int32)
+    ids, starts, column_starts = table.words.ids, table.words.starts, table.words.column_starts
+    numerals = np.zeros((2, width))
+    for column, title in enumerate(table.header):
+        named = [word_code(word) for word in header_words(title)[:COLUMN_WORDS]]
+        first, end = column_starts[column : column + 2].tolist()
+        bounds = starts[first : min(first + _SAMPLED_CELLS, end) + 1].tolist()
+        sample = list(map(table.words.spelling, ids[bounds[0] : bounds[-1]].tolist()))
+        counts = Counter(map(word_code, sample))
+        openings = [sample[start - bounds[0]] for start, stop in pairwise(bounds) if start < stop]
+        numerals[:, column] = _share_of_numerals(sample), _share_of_numerals(openings)
+        common = sorted(counts, key=counts.__getitem__, reverse=True)[:COLUMN_WORDS]
+        codes[column, 0, : len(named)] = named
+        codes[column, 1, : len(common)] = common
+
+    statistics = _field_statistics(table.values)
+    typed = np.zeros((width, _STATISTICS))
+    views = np.zeros((width, len(View)))
+    for index, (column, view) in enumerate(table.fields):
+        views[column, view.bit_length() - 1] = 1
+        if view in (View.NUMBER, View.DATE):
+            typed[column] = statistics[index]
+    position = np.arange(width)
+    names = ~typed.any(axis=1) & (statistics[:width, 0] > 0.5)
+    keys = names & (statistics[:width, 1] > 0.7)
+    titles = Counter(table.header)
+    traits = [
+        position == 0,
+        position == 1,
+        position == width - 1,
+        position / width,
+        names & (names.cumsum() == 1),
+        keys & (keys.cumsum() == 1),
+        np.log1p(np.diff(starts[column_starts]) / np.diff(column_starts)) / 2,
+        np.full(width, min(math.log(height) / 4, 1.5)),
+        np.full(width, _direction_of_time(table, statistics)),
+        *numerals,
+        [titles[title] > 1 for title in table.header],
+        [table.header.index(title) < column for column, title in enumerate(table.header)],
+    ]
+    numbers = np.concatenate([statistics[:width], typed, views, np.array(traits).T], axis=1)
+    return ColumnFeatures(codes, numbers.astype(np.float32))
+
+
+def _share_of_numerals(sample: list[str]) -> float:
+    return sum(map(words.is_numeral, sample)) / max(len(sample), 1)
+
+
+def _direction_of_time(table: Table, statistics: Floats) -> float:
+    """From 1 if the first field of dates or years runs forward, to -1 if it runs backward."""
+    for (_, view), (_, _, rising, falling, _, _, yearlike, *_) in zip(
+        table.fields, statistics.tolist(), strict=True
+    ):
+        if (view is View.DATE or (view is View.NUMBER and yearlike > 0.8)) and rising + falling:
+            return (rising - falling) / (rising + falling)
+    return 0.0
+
+
+@kernel
+def _field_statistics(values: Floats) -> Floats:
+    """[field, statistic]: how full, varied, sorted, whole, year-like and large the values are."""
+    statistics = np.zeros((len(values), _STATISTICS), np.float64)
+    for field in range(len(values)):
+        present = rising = falling = counting = whole = yearlike = zero = own = 0
+        previous, magnitude = math.nan, 0.0
+        for row in range(values.shape[1]):
+            value = values[field, row]
+            if math.isnan(value):
+                continue
+            present += 1
+            own += value == row  # A text that no earlier row holds.
+            rising += value > previous
+            falling += value < previous
+            counting += value == previous + 1
+            whole += value == np.floor(value)
+            yearlike += 1500 < value < 2100
+            zero += value == 0
+            magnitude += min(math.log1p(abs(value)) / 10, 2.0)
+            previous = value
+        statistics[field, 0] = present / values.shape[1]
+        for place, count in enumerate((own, rising, falling, counting, whole, yearlike, zero)):
+            statistics[field, 1 + place] = count / max(present, 1)
+        statistics[field, 8] = magnitude / max(present, 1)
+    return statistics
+
+
+def mention_features(table: Table, question: list[str], links: Links) -> Floats:
+    """[mention, MENTION_FEATURES]"""
+    features = np.zeros((len(links.mentions), MENTION_FEATURES), np.float32)
+    counts = [mention.literal.row_count for mention in links.mentions]
+    found = [
+        (m.start, m.end)
+        for m, count in zip(links.mentions, counts, strict=True)
+        if count and m.literal.kind < Kind.COUNT
+    ]
+    rivals = Counter(found)
+    named = links.relations[:, :, :MEANS_HEADER].max(axis=2).tolist() if links.mentions else []
+    in_cells = links.relations[:, :, IN_CELL].tolist()
+    in_any_header = links.relations[:, :, IN_HEADER].max(axis=0).tolist()
+    for index, (literal, start, end, respelled, aliased) in enumerate(links.mentions):
+        column = None if literal.field == NO_FIELD else table.fields[literal.field].column
+        in_header, in_cell = ([], []) if column is None else (named[column], in_cells[column])
+        features[index, literal.kind] = 1
+        features[index, len(Kind) :] = (
+            respelled,
+            aliased,
+            all(in_any_header[start:end]),
+            any(in_header[start:end]),
+            min(end - start, 4) / 2,
+            counts[index] == 0,
+            counts[index] == 1,
+            counts[index] / table.row_count,
+            1 / max(rivals[start, end], 1),
+            any(a <= start and end <= b and b - a > end - start for a, b in rivals),
+            any(in_header[max(start - 2, 0) : start]),
+            any(in_header[end : end + 2]),
+            any(in_cell[end : end + 1]),  # Such as a unit.
+            words.STOP_WORDS.issuperset(question[start:end]),
+        )
+    return features
+
+
+class QuestionFeatures(NamedTuple):
+    words: Ints  # [word]
+    shapes: Flags  # [word, WORD_SHAPES]
+    hints: Flags  # [word, operator]
+    relations: Flags  # [column, word, relation]
+    columns: ColumnFeatures
+    fields: Ints  # [field, 2] column and index of the view
+    mentions: Ints  # [mention, 2] first and last word
+    mention_features: Floats
+    actions: Ints  # [action, 4] operator, field, second field, mention; -1 for none

@@ -1,0 +1,1 @@
+"""Takes a question and a table, and gives the columns, cells and quantities that it names."""

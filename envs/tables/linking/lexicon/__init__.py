@@ -1,0 +1,36 @@
+"""What linking knows of English: other names for a cell's words, and for a column's."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from rlsys.envs.tables.table import words
+
+
+def _entries(name: str) -> Iterator[tuple[str, str]]:
+    for line in Path(__file__).with_name(name).read_text("utf-8").splitlines():
+        if not line.startswith("#"):
+            yield line.partition(":")[::2]
+
+
+def _read_aliases() -> dict[tuple[str, ...], list[list[str]]]:
+    aliases: dict[tuple[str, ...], list[list[str]]] = defaultdict(list)
+    for names, short_forms in _entries("aliases.txt"):
+        phrases = [name.split() for name in f"{names},{short_forms}".split(",") if name.strip()]
+        for name in map(str.split, names.split(",")):
+            aliases[tuple(map(words.stem, name))] += [other for other in phrases if other != name]
+    return dict(aliases)
+
+
+def _read_meanings() -> dict[str, frozenset[str]]:
+    meanings: dict[str, frozenset[str]] = defaultdict(frozenset)
+    for titles, further in _entries("meanings.txt"):
+        for title in words.stems(titles):
+            meanings[title] |= words.stems(f"{titles} {further}")
+    return dict(meanings)
+
+
+# By the stems of a phrase in a question: the phrases that a cell may have in its place.
+ALIASES = _read_aliases()
+# By the stem of a word in a header: the stems by which a question may mean that column.
+MEANINGS = _read_meanings()

@@ -1,0 +1,134 @@
+"""A table: cells as text, typed views of its columns, and its words for linking."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import chain, compress
+from typing import NamedTuple
+
+import numpy as np
+
+from rlsys.envs.arrays import Flags, Floats
+from rlsys.envs.errors import TableError
+from rlsys.envs.tables.table import cells, views
+from rlsys.envs.tables.table.totals import total_rows
+from rlsys.envs.tables.table.views import Column, Reading, View
+from rlsys.envs.tables.table.wordindex import WordIndex
+
+_NOT_OF_A_SERIES = re.compile(r"\b(?:totals?|sum|year|annual|average|rank|no|id)\b|#", re.I)
+
+
+class Field(NamedTuple):
+    """One view of one column."""
+
+    column: int
+    view: View
+
+
+class Table:
+    """A header and columns of text. Rows of totals are not data, and are left out.
+
+    Attributes:
+        names: The header, made unique and non-empty so that programs can name each column.
+        columns: The cells of each column, as written.
+        source_rows: Where each row stood before any totals were left out.
+        total_rows: Where those stood.
+        fields: The views that the columns support, by view. Field c is the text of column c.
+        values: [field, row], NaN where a cell has no such value. A text's value is the first row
+            that holds the same text.
+        texts: The text of each row, for each field that is one.
+        blank: [column, row] empty, or a placeholder such as a dash.
+        series: The longest run of fields that are adjacent columns of numbers, such as months.
+        date_order: That of its dates such as 01/02/2024, if they prove one.
+        unclear_dates: For each column that does not tell its days from its months, such a cell.
+        words: The words of its cells.
+    """
+
+    def __init__(self, header: Sequence[str], columns: Sequence[Sequence[str]]) -> None:
+        if not header or len(header) != len(columns) or len(set(map(len, columns))) != 1:
+            raise TableError("a table needs a name for each column, and columns of one length")
+        if not len(columns[0]):
+            raise TableError("a table needs a header and at least one row")
+        self.header, self.names = tuple(header), _unique_names(header)
+        self.source_rows: Sequence[int] = range(len(columns[0]))
+        self.total_rows = sorted(totals := total_rows(columns))
+        if totals:
+            kept = [row not in totals for row in self.source_rows]
+            self.source_rows = list(compress(self.source_rows, kept))
+            columns = [tuple(compress(column, kept)) for column in columns]
+        self.columns = tuple(map(tuple, columns))
+        self.row_count = len(self.source_rows)
+
+        read = list(map(Column, self.columns))
+        self.unclear_dates: dict[int, str] = {}
+        by_column = self._read_views(read)
+        readings = {
+            Field(column, view): own[view]
+            for view in sorted(set(chain.from_iterable(by_column)))
+            for column, own in enumerate(by_column)
+            if view in own
+        }
+        self.fields = tuple(readings)
+        self.values: Floats = np.array([reading.values for reading in readings.values()])
+        self.texts = {i: own.texts for i, own in enumerate(readings.values()) if own.texts}
+        self.blank: Flags = np.array([column.blank for column in read])
+        self.series = self._find_series()
+        lines, codes = [column.lines for column in read], [column.codes for column in read]
+        del read, by_column, readings  # They are as large as the index that is to come.
+        self.words = WordIndex(lines, codes)
+
+    @classmethod
+    def from_rows(cls, header: Sequence[str], rows: Iterable[Sequence[str]]) -> "Table":
+        return cls(header, list(zip(*rows, strict=True)))
+
+    def _read_views(self, columns: list[Column]) -> list[dict[View, Reading]]:
+        orders = {
+            c: cells.proven_orders(o.days[0]) for c, o in enumerate(columns) if views.holds_dates(o)
+        }
+        commas = cells.decimal_commas(
+            own.shapes.examples()
+            if own.has_digits and ("," in own.lines or "." in own.lines)
+            else ()
+            for own in columns
+        )
+        proven = set[cells.DateOrder]().union(*orders.values())
+        self.date_order = cells.only_order(proven)
+        found: list[dict[View, Reading]] = []
+        last_dated: dict[View, Reading] = {}
+        for index, column in enumerate(columns):
+            if index not in orders:
+                typed = list(views.number_views(column, commas[index]))
+            else:
+                # A column that proves nothing follows the others, if they agree.
+                order = cells.only_order(orders[index] or proven)
+                typed = list(views.date_views(column, order))
+                unclear = order is cells.DateOrder.UNKNOWN and cells.unclear_date(column.days[0])
+                if unclear:
+                    self.unclear_dates[index] = unclear
+            own = {r.view: r for r in chain(views.text_views(column, is_wordy=not typed), typed)}
+            if typed:
+                own |= {r.view: r for r in views.duration_views(column, own, last_dated)}
+                last_dated = own if views.years_of(own) is not None else last_dated
+            found.append(own)
+        return found
+
+    def _find_series(self) -> range:
+        longest = run = range(0)
+        for index, (column, view) in enumerate(self.fields):
+            if view is View.NUMBER and column and not _NOT_OF_A_SERIES.search(self.header[column]):
+                goes_on = index - 1 in run and self.fields[index - 1].column == column - 1
+                run = range(run.start if goes_on else index, index + 1)
+                longest = max(longest, run, key=len)
+        return longest if len(longest) > 2 else range(0)
+
+
+def _unique_names(header: Sequence[str]) -> tuple[str, ...]:
+    names: dict[str, None] = {}
+    repeats: Counter[str] = Counter()
+    for number, title in enumerate(header, start=1):
+        name = base = " ".join(title.split()) or f"column {number}"
+        while name in names:
+            repeats[base] += 1
+            name = f"{base} ({repeats[base] + 1})"
+        names[name] = None
+    return tuple(names)

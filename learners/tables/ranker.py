@@ -1,0 +1,173 @@
+"""A ranker with its settings and its losses."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from rlsys.envs.arrays import Floats, Ints
+from rlsys.envs.tables.features.beams import Candidates, merge_beams
+from rlsys.envs.tables.features.evidence import gather_evidence
+from rlsys.envs.tables.features.problem import Problem, batches_by_size
+from rlsys.learners.descent import DescentSettings
+from rlsys.learners.tables.encoder import EncoderSettings
+from rlsys.learners.tables.scorer import PaperFeature, PaperRanker, Scorer
+from rlsys.learners.tensors import CPU, Tensors, seeded, to_tensors
+
+RankerKind = Literal["results", "paper", "none"]
+
+_SCORED_TOGETHER = 64
+# Section 5.1 of the paper, with the beam of the MAPO policy that it ranked.
+_PAPER_PRESET = {
+    "kind": "paper",
+    "loss": "pairwise",
+    "members": 1,
+    "policy_weight": 0.0,
+    "beam_width": 5,
+    "training_width": 5,
+    "folds": 5,
+    "strays": 0.0,
+    "epochs": 10,
+    "min_steps": 0,
+    "batch_size": 16,
+    "learning_rate": 1e-3,
+    "schedule": "constant",
+    "weight_decay": 0.0,
+    "averaged_share": 0.0,
+}
+
+
+class ScorerSettings(EncoderSettings):
+    dropout: float = Field(default=0.05, ge=0, lt=1)
+    word_dropout: float = Field(default=0.05, ge=0, lt=1)
+    min_tables: int = Field(default=15, ge=1)
+
+
+class RankerSettings(DescentSettings):
+    """In a file, `preset = "paper"` starts from the settings of the NPP paper."""
+
+    kind: RankerKind = "results"
+    """The network: ours, the paper's, or no ranker."""
+    loss: Literal["listwise", "pairwise"] = "listwise"
+    members: int = Field(default=2, ge=1)
+    """Networks whose scores are averaged."""
+    policy_weight: float = Field(default=0.5, ge=0)
+    """Weight of the policy's log-probability in a token's score."""
+    beam_width: int = Field(default=16, ge=2, le=256)
+    """Programs ranked for a question."""
+    training_width: int = Field(default=48, ge=2, le=256)
+    """Programs of each training beam. A judge that meets more wrong ones learns more."""
+    folds: int = Field(default=0, ge=0)
+    """Policies that each decode the fold that they never saw; with 0, the policy's own beams."""
+    strays: float = Field(default=0.3, ge=0, le=10)
+    """For each training question, tries at making one that its table does not answer."""
+    epochs: int = Field(default=6, ge=1)
+    min_steps: int = Field(default=100, ge=0)
+    batch_size: int = Field(default=32, ge=1)
+    without: tuple[PaperFeature, ...] = ()
+    """Features to hide from the paper's network."""
+    encoder: ScorerSettings = ScorerSettings()
+
+    @property
+    def abstains(self) -> bool:
+        """Whether it learns that a whole beam can be wrong."""
+        return self.loss == "listwise"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_preset(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("preset") == "paper":
+            return _PAPER_PRESET | {key: value for key, value in values.items() if key != "preset"}
+        return values
+
+
+def pairwise_loss(scores: Tensor, right: Tensor, present: Tensor) -> Tensor:
+    """Minus equation 2 of the NPP paper, per question. All arguments are [question, program]."""
+    ordered = right[:, :, None] & (present & ~right)[:, None]
+    return -(F.logsigmoid(scores[:, :, None] - scores[:, None]) * ordered).sum() / len(scores)
+
+
+def listwise_loss(scores: Tensor, right: Tensor, present: Tensor) -> Tensor:
+    """Minus the log of the softmax's mass on the right programs.
+
+    Beside them stands "none of these", with a score of 0, which is right where no program is.
+    """
+    scores, present = F.pad(scores, (0, 1)), F.pad(present, (0, 1), value=True)
+    right = torch.cat([right, ~right.any(-1, keepdim=True)], -1)
+    everything = scores.masked_fill(~present, -torch.inf).logsumexp(-1)
+    return (everything - scores.masked_fill(~right, -torch.inf).logsumexp(-1)).mean()
+
+
+class Ranker(nn.Module):
+    """Networks that were trained apart, and whose mean score is added to the policy's."""
+
+    def __init__(
+        self, settings: RankerSettings, vocabulary: Ints | list[Ints], seed: int = 0
+    ) -> None:
+        """The members share a vocabulary, or have one each."""
+        super().__init__()
+        self.settings = settings
+        each = vocabulary if isinstance(vocabulary, list) else [vocabulary] * settings.members
+        with seeded(seed):
+            self.members = nn.ModuleList(
+                PaperRanker(settings.without)
+                if settings.kind == "paper"
+                else Scorer(settings.encoder, own)
+                for own in each
+            )
+        self.eval()
+
+    @classmethod
+    def from_weights(cls, settings: RankerSettings, weights: Tensors) -> "Ranker":
+        names = (f"members.{index}.encoder.vocabulary" for index in range(settings.members))
+        ranker = cls(settings, [weights.get(name, torch.zeros(0)).numpy() for name in names])
+        ranker.load_state_dict(weights)
+        return ranker
+
+    @classmethod
+    def joined(cls, rankers: Sequence["Ranker"]) -> "Ranker":
+        """One with the members of all these, which were trained with the same settings."""
+        members = nn.ModuleList(member for ranker in rankers for member in ranker.members)
+        settings = rankers[0].settings.model_copy(update={"members": len(members)})
+        return cls.from_weights(settings, members.state_dict(prefix="members."))
+
+    def forward(self, questions: Any, evidence: Any) -> Tensor:
+        return torch.stack([member(questions, evidence) for member in self.members]).mean(0)
+
+    def score_tokens(
+        self, problems: Sequence[Problem], beams: Sequence[Sequence[Candidates]]
+    ) -> list[list[Floats]]:
+        """[program, step] scores of each problem's beams, of which it has one from each policy.
+
+        A program's score is the sum of its row.
+        """
+        if self.settings.kind == "paper":
+            by_policy = (self._judge(problems, own) for own in zip(*beams, strict=True))
+            judged = list(map(list, zip(*by_policy, strict=True)))
+        else:
+            # A judge is blind to the policy, so it need see each program only once.
+            merges = list(map(merge_beams, beams))
+            scores = self._judge(problems, [merged for merged, _ in merges])
+            judged = [
+                [own[part] for part in places]
+                for own, (_, places) in zip(scores, merges, strict=True)
+            ]
+        weight = self.settings.policy_weight
+        return [
+            [part + weight * beam.step_log_probs for part, beam in zip(parts, own, strict=True)]
+            for parts, own in zip(judged, beams, strict=True)
+        ]
+
+    @torch.inference_mode()
+    def _judge(self, problems: Sequence[Problem], beams: Sequence[Candidates]) -> list[Floats]:
+        scored: dict[int, Floats] = {}
+        for batch in batches_by_size(problems, _SCORED_TOGETHER):
+            inputs = gather_evidence([problems[i] for i in batch], [beams[i] for i in batch])
+            scores = self(*(to_tensors(part, CPU) for part in inputs)).numpy()
+            scored |= {
+                i: own[: len(beams[i].programs)] for i, own in zip(batch, scores, strict=True)
+            }
+        return [scored[index] for index in range(len(problems))]

@@ -1,0 +1,101 @@
+"""Networks that score each token of each program in a beam. A program's score is their sum."""
+
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from rlsys.envs.arrays import Ints
+from rlsys.envs.tables.features.evidence import RESULT_FEATURES, STEP_FEATURES
+from rlsys.envs.tables.features.question import PADDING
+from rlsys.envs.tables.language.grammar import MAX_LENGTH
+from rlsys.learners.layers import BiLSTM, Dropout, pick_rows
+from rlsys.learners.tables.encoder import Encoder, EncoderSettings
+
+PaperFeature = Literal[
+    "question_match", "attention", "program_probability", "token_probability", "agreement"
+]
+_ATTENDED_WORDS = 32
+
+
+class PaperRanker(nn.Module):
+    """The Neural Program Planner of Biloki, Liang and Lao 2019, sections 4.1 and 4.2."""
+
+    def __init__(self, without: tuple[PaperFeature, ...] = ()) -> None:
+        super().__init__()
+        self.without = without
+        self.reader = BiLSTM(4 + _ATTENDED_WORDS, 64)
+        self.convolution = nn.Conv1d(128, 32, kernel_size=3, padding=1)
+        self.output = nn.Linear(32, 1)
+
+    def forward(self, questions: Any, evidence: Any) -> Tensor:
+        """[question, program, step] scores, 0 on padding."""
+        taken = evidence.tokens >= 0
+        features = {
+            "question_match": evidence.question_match[..., None].float(),
+            "attention": F.pad(
+                evidence.attention, (0, _ATTENDED_WORDS - evidence.attention.shape[-1])
+            ),
+            "program_probability": evidence.log_probs.sum(-1, keepdim=True)
+            .exp()
+            .expand_as(taken)[..., None],
+            "token_probability": evidence.log_probs.exp()[..., None],
+            "agreement": evidence.agreement[..., None],
+        }
+        inputs = torch.cat(
+            [values * (name not in self.without) for name, values in features.items()], -1
+        )
+        present = taken.flatten(0, 1)
+        states = self.reader(inputs.flatten(0, 1), present) * present[..., None]
+        filtered = self.convolution(states.mT).mT.relu()
+        return self.output(filtered).tanh().view_as(taken) * taken
+
+
+class Scorer(nn.Module):
+    """Scores tokens by the question, by what they returned, and by the words left unexplained.
+
+    It is blind to the policy's probabilities. Those are too good on the policy's own training
+    questions, and even honest ones leave a network that sees them little reason to learn.
+    """
+
+    def __init__(self, settings: EncoderSettings, vocabulary: Ints) -> None:
+        super().__init__()
+        width, inner = settings.width, settings.width // 2
+        self.encoder = Encoder(settings, vocabulary)
+        self.action_input = nn.Linear(width, inner)
+        self.step_input = nn.Linear(STEP_FEATURES, inner)
+        self.word_values = nn.Linear(width, 2 * inner)
+        self.expectation = nn.Linear(width, 2 * inner)
+        self.result_input = nn.Linear(RESULT_FEATURES, inner)
+        self.program_input = nn.Linear((MAX_LENGTH + 1) * inner, inner)
+        self.token_output = nn.Linear(inner, inner)
+        self.program_output = nn.Linear(inner, inner)
+        self.output = nn.Linear(inner, 1)
+        self.dropout = Dropout(settings.dropout)
+
+    def forward(self, questions: Any, evidence: Any) -> Tensor:
+        """[question, program, step] scores, 0 on padding."""
+        encoding, has_word = self.encoder(questions), questions.words != PADDING
+        taken = evidence.tokens >= 0
+        lengths = taken.sum(-1, keepdim=True).clamp(min=1)
+        actions = pick_rows(self.action_input(encoding.actions), evidence.tokens.clamp(min=0))
+        tokens = (actions + self.step_input(evidence.steps)).relu() * taken[..., None]
+        outputs = tokens.take_along_dim(lengths[..., None] - 1, dim=2)
+
+        question = encoding.words.masked_fill(~has_word[..., None], -torch.inf).amax(
+            1, keepdim=True
+        )
+        gain, shift = self.expectation(question).chunk(2, -1)
+        unexplained = (~evidence.explained & has_word[:, None]).float()
+        left_over, implied = self.word_values(encoding.words).chunk(2, -1)
+        programs = (
+            self.program_input(torch.cat([tokens, outputs], 2).flatten(2))
+            + self.result_input(evidence.results) * (1 + gain)
+            + shift
+            + (unexplained @ left_over + (unexplained * evidence.support) @ implied) / 4
+        )
+        context = self.program_output(self.dropout(programs.relu()))[:, :, None]
+        return (
+            self.output((self.token_output(tokens) + context).relu()).squeeze(-1) * taken / lengths
+        )
