@@ -14,9 +14,9 @@ from rlsys.actors.tables.tree import (
     FIRST_EDGE,
     PARENT,
     ROOT,
-    Tree,
+    PrefixTree,
     expand,
-    plant,
+    new_tree,
     write_path,
     write_program,
 )
@@ -30,8 +30,8 @@ from rlsys.envs.tables.language.space import (
     OUTPUT,
     ROLES,
     Space,
+    TableWorld,
     Target,
-    World,
 )
 
 MOST_WORK = 500_000  # Actions times rows, up to which a search runs every action.
@@ -77,7 +77,9 @@ def decisions_needed(width: int) -> int:
 
 
 @subroutine
-def search(tree: Tree, space: Space, scope: Scope, count: int, width: int, sample: bool) -> Ints:
+def search(
+    tree: PrefixTree, space: Space, scope: Scope, count: int, width: int, sample: bool
+) -> Ints:
     """The last edges of `count` programs in scope, expanding at most `width` prefixes a depth.
 
     Edges are visited in order of arrival. One whose sequence has probability p arrives at 1 / p,
@@ -129,20 +131,20 @@ def search(tree: Tree, space: Space, scope: Scope, count: int, width: int, sampl
     return found[:found_count]
 
 
-def beam_search(world: World, scores: Floats, width: int) -> Beam:
+def beam_search(world: TableWorld, scores: Floats, width: int) -> Beam:
     """The `width` best programs under the policy's [action, context] scores.
 
     On a large table, only the actions that the policy gives a chance are run, each on all rows.
     """
-    frugal = len(world.actions) * world.values.shape[1] > MOST_WORK
-    return Beam(*_beam_search(world, NO_TARGET, scores.ravel(), width, frugal))
+    lazy = len(world.actions) * world.values.shape[1] > MOST_WORK
+    return Beam(*_beam_search(world, NO_TARGET, scores.ravel(), width, lazy))
 
 
 @kernel
 def _beam_search(
-    world: World, no_target: Target, scores: Floats, width: int, frugal: bool
+    world: TableWorld, no_target: Target, scores: Floats, width: int, lazy: bool
 ) -> tuple[Ints, Floats]:
-    tree, space = plant(world, no_target, scores, decisions_needed(width), frugal)
+    tree, space = new_tree(world, no_target, scores, decisions_needed(width), lazy)
     edges = search(tree, space, everything_but(no_keys()), width, width, False)
     programs = np.empty((len(edges), MAX_LENGTH), np.int32)
     log_probs = np.zeros((len(edges), MAX_LENGTH), np.float64)

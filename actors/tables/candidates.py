@@ -58,7 +58,7 @@ def _decode_one(problem: Problem, scores: Floats, attention: Floats, width: int)
         answers=[
             render_answer(
                 problem.table,
-                problem.verdicts,
+                problem.truth_words,
                 OPERATORS[output[OPERATOR]].gives,
                 output[FIELD],
                 rows,

@@ -17,8 +17,8 @@ from rlsys.envs.tables.language.space import (
     ROLES,
     ROWS,
     Space,
+    TableWorld,
     Target,
-    World,
     offer,
     open_space,
 )
@@ -64,7 +64,9 @@ def _disable_hopeless_outputs(space: Space) -> None:
 
 
 @kernel
-def enumerate_rewarded(world: World, target: Target, budget: int, limit: int) -> tuple[Ints, Ints]:
+def enumerate_rewarded(
+    world: TableWorld, target: Target, budget: int, limit: int
+) -> tuple[Ints, Ints]:
     """Try every output after each of the first `budget` prefixes, by length and then by action.
 
     Returns:

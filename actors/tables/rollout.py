@@ -12,9 +12,9 @@ from rlsys.actors.tables.tree import (
     FIRST_EDGE,
     PARENT,
     ROW_SET,
-    Tree,
+    PrefixTree,
     extend_key,
-    plant,
+    new_tree,
     write_path,
     write_program,
 )
@@ -23,7 +23,7 @@ from rlsys.envs.experience import Budget, Record
 from rlsys.envs.jit import kernel, leaf, subroutine
 from rlsys.envs.tables.features.contexts import LOOKUPS
 from rlsys.envs.tables.language.grammar import MAX_LENGTH
-from rlsys.envs.tables.language.space import NONE, Space, Target, World
+from rlsys.envs.tables.language.space import NONE, Space, TableWorld, Target
 
 _MAX_EXTRA_WIDTH = 256
 
@@ -41,7 +41,7 @@ class Rollout(NamedTuple):
 
 
 @leaf
-def _is_rewarded(tree: Tree, space: Space, edge: int) -> bool:
+def _is_rewarded(tree: PrefixTree, space: Space, edge: int) -> bool:
     entry = space.entries[tree.decisions[tree.edges[edge, PARENT], ROW_SET]]
     return space.rewarded[entry, tree.edges[edge, ACTION]]
 
@@ -56,7 +56,7 @@ def _add_prefixes(program: Ints, keys: set[int]) -> None:
 
 @subroutine
 def _note_if_new(
-    tree: Tree, space: Space, edges: Ints, untried: Scope, memory: set[int], new: list[int]
+    tree: PrefixTree, space: Space, edges: Ints, untried: Scope, memory: set[int], new: list[int]
 ) -> None:
     program = np.empty(MAX_LENGTH, np.int32)
     for edge in edges:
@@ -71,7 +71,7 @@ def _note_if_new(
 
 @kernel
 def roll_out(
-    world: World, target: Target, scores: Floats, record: Record, budget: Budget, seed: int
+    world: TableWorld, target: Target, scores: Floats, record: Record, budget: Budget, seed: int
 ) -> Rollout:
     """Search under the policy's flattened scores.
 
@@ -83,7 +83,7 @@ def roll_out(
     explore_width = 4 * budget.explored + min(len(record.tried), _MAX_EXTRA_WIDTH)
     replay_width, sample_width = 2 * budget.replayed, budget.replayed + 1
     capacity = 2 * decisions_needed(explore_width) + decisions_needed(replay_width)
-    tree, space = plant(
+    tree, space = new_tree(
         world, target, scores, capacity + budget.sampled * decisions_needed(sample_width), False
     )
 
@@ -123,7 +123,7 @@ def roll_out(
 
 
 @subroutine
-def _extract(tree: Tree, space: Space, chosen: Ints) -> tuple[Ints, Ints, Ints, Flags, int]:
+def _extract(tree: PrefixTree, space: Space, chosen: Ints) -> tuple[Ints, Ints, Ints, Flags, int]:
     """The decisions along the chosen programs, renumbered without the rest of the tree."""
     lookups = np.empty((tree.counts[1], LOOKUPS), np.int32)
     edge_decisions = np.empty(tree.counts[1], np.int32)

@@ -17,8 +17,8 @@ from rlsys.envs.tables.language.space import (
     OUTPUT,
     ROLES,
     Space,
+    TableWorld,
     Target,
-    World,
     offer,
     open_space,
     propose,
@@ -27,17 +27,17 @@ from rlsys.envs.tables.language.space import (
 from rlsys.envs.tables.table.rowsets import unpack
 
 ROOT = 0
-# A frugal tree runs, in each decision, the actions whose programs could be more probable than
+# A lazy tree runs, in each decision, the actions whose programs could be more probable than
 # this, and in any case the few best. Of those it runs a number that grows with the probability.
 _LEAST_LOG_PROB = -9.0
 _FEWEST_RUN = 4
 _MOST_RUN = 256
-# The columns of `Tree.decisions` and of `Tree.edges`.
+# The columns of `PrefixTree.decisions` and of `PrefixTree.edges`.
 DEPTH, ROW_SET, FIRST_EDGE, END_EDGE, VIA = range(5)
 ACTION, PARENT, CHILD = range(3)
 
 
-class Tree(NamedTuple):
+class PrefixTree(NamedTuple):
     """A decision is an expanded prefix; its edges are the actions offered after it."""
 
     scores: Floats  # The policy's [action, context] scores, flattened.
@@ -49,7 +49,7 @@ class Tree(NamedTuple):
     lookups: Ints  # [edge, lookup]
     counts: Ints  # Decisions and edges in use.
     offered: Ints
-    frugal: bool  # Whether improbable actions are left out, and never run.
+    lazy: bool  # Whether improbable actions are left out, and never run.
 
 
 @leaf
@@ -59,16 +59,16 @@ def extend_key(key: int, action: int) -> int:
 
 
 @subroutine
-def plant(
-    world: World, target: Target, scores: Floats, max_decisions: int, frugal: bool
-) -> tuple[Tree, Space]:
+def new_tree(
+    world: TableWorld, target: Target, scores: Floats, max_decisions: int, lazy: bool
+) -> tuple[PrefixTree, Space]:
     """A tree with its root expanded, and the space under it."""
     max_edges = max_decisions * len(world.actions)
     max_sets = 1 + (
-        min(max_edges, max_decisions * (_FEWEST_RUN + _MOST_RUN)) if frugal else max_edges
+        min(max_edges, max_decisions * (_FEWEST_RUN + _MOST_RUN)) if lazy else max_edges
     )
     space = open_space(world, target, max_decisions, max_sets)
-    tree = Tree(
+    tree = PrefixTree(
         scores,
         np.empty((max_decisions, 5), np.int64),
         np.empty((max_decisions, MAX_LENGTH), np.int32),
@@ -78,22 +78,24 @@ def plant(
         np.empty((max_edges, LOOKUPS), np.int32),
         np.full(2, 0, np.int32),
         np.empty(len(world.actions), np.int32),
-        frugal,
+        lazy,
     )
     expand(tree, space, NONE)
     return tree, space
 
 
 @leaf
-def _offer_probable(tree: Tree, space: Space, prefix: Ints, row_set: int, log_prob: float) -> int:
+def _offer_probable(
+    tree: PrefixTree, space: Space, prefix: Ints, row_set: int, log_prob: float
+) -> int:
     """`offer`, but it runs actions from the most promising down, until the rest cannot matter."""
     actions, offered = space.world.actions, tree.offered
     count = propose(space, prefix, row_set, offered)
     # The edges to come lend their room.
-    lookups, hopes = tree.lookups[tree.counts[1] :], tree.log_probs[tree.counts[1] :]
+    lookups, upper_bounds = tree.lookups[tree.counts[1] :], tree.log_probs[tree.counts[1] :]
     write_lookups(space, prefix, row_set, offered[:count], lookups)
     for index in range(count):
-        hopes[index] = highest_logit(tree.scores, lookups[index])
+        upper_bounds[index] = highest_logit(tree.scores, lookups[index])
 
     rows = space.scratch[0][: unpack(space.sets[row_set], space.scratch[0])]
     results = space.results[space.entries[row_set]]
@@ -103,10 +105,10 @@ def _offer_probable(tree: Tree, space: Space, prefix: Ints, row_set: int, log_pr
         pick = NONE
         for index in range(kept, count):
             wanted = kept < _FEWEST_RUN or (
-                kept < most and log_prob + hopes[index] - best > _LEAST_LOG_PROB
+                kept < most and log_prob + upper_bounds[index] - best > _LEAST_LOG_PROB
             )
             wanted |= not can_end and ROLES[actions[offered[index], OPERATOR]] == OUTPUT
-            if wanted and (pick == NONE or hopes[index] > hopes[pick]):
+            if wanted and (pick == NONE or upper_bounds[index] > upper_bounds[pick]):
                 pick = index
         if pick == NONE:
             break
@@ -116,9 +118,9 @@ def _offer_probable(tree: Tree, space: Space, prefix: Ints, row_set: int, log_pr
             run_actions(space, row_set, rows, role, action, action + 1)
         if results[action] == NONE:
             count -= 1
-            offered[pick], hopes[pick] = offered[count], hopes[count]
+            offered[pick], upper_bounds[pick] = offered[count], upper_bounds[count]
             continue
-        offered[pick], hopes[pick], offered[kept] = offered[kept], hopes[kept], action
+        offered[pick], upper_bounds[pick], offered[kept] = offered[kept], upper_bounds[kept], action
         write_lookups(space, prefix, row_set, offered[kept : kept + 1], lookups)
         best = max(best, logit_of(tree.scores, lookups[0]))
         can_end |= role == OUTPUT
@@ -127,7 +129,7 @@ def _offer_probable(tree: Tree, space: Space, prefix: Ints, row_set: int, log_pr
 
 
 @leaf
-def expand(tree: Tree, space: Space, via: int) -> int:
+def expand(tree: PrefixTree, space: Space, via: int) -> int:
     """The decision that the edge `via` leads to (NONE for the root), made on first use."""
     if via != NONE and tree.edges[via, CHILD] != NONE:
         return tree.edges[via, CHILD]
@@ -145,7 +147,7 @@ def expand(tree: Tree, space: Space, via: int) -> int:
         tree.edges[via, CHILD] = decision
 
     prefix = tree.prefixes[decision][:depth]
-    if tree.frugal:
+    if tree.lazy:
         end = first + _offer_probable(tree, space, prefix, row_set, log_prob)
     else:
         end = first + offer(space, prefix, row_set, tree.offered)
@@ -171,7 +173,7 @@ def expand(tree: Tree, space: Space, via: int) -> int:
 
 
 @leaf
-def write_program(tree: Tree, edge: int, program: Ints) -> None:
+def write_program(tree: PrefixTree, edge: int, program: Ints) -> None:
     """Write the actions that lead to and include `edge`, padded with NONE."""
     parent = tree.edges[edge, PARENT]
     depth = tree.decisions[parent, DEPTH]
@@ -181,7 +183,7 @@ def write_program(tree: Tree, edge: int, program: Ints) -> None:
 
 
 @leaf
-def write_path(tree: Tree, edge: int, path: Ints) -> None:
+def write_path(tree: PrefixTree, edge: int, path: Ints) -> None:
     """Write the edges that lead to and include `edge`, padded with NONE."""
     for step in range(MAX_LENGTH):
         path[step] = NONE

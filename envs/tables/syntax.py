@@ -50,17 +50,17 @@ def parse_program(text: str, table: Table) -> Program:
     while isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr):
         calls.append(node.right)
         node = node.left
-    verdicts = YES_OR_NO
+    truth_words = YES_OR_NO
     match calls:
         case [ast.Call(ast.Name("say"), [ast.Constant(str(yes)), ast.Constant(str(no))], []), *_]:
-            verdicts, calls = (yes, no), calls[1:]
+            truth_words, calls = (yes, no), calls[1:]
     steps = tuple(_step(call, table) for call in [node, *reversed(calls)])
     outputs = [OPERATORS[step.operator].role is Role.OUTPUT for step in steps]
     if any(outputs[:-1]) or not outputs[-1]:
         raise ProgramError("a program has one output, such as cells or count, and it comes last")
-    if verdicts != YES_OR_NO and OPERATORS[steps[-1].operator].gives is not Gives.TRUTH:
+    if truth_words != YES_OR_NO and OPERATORS[steps[-1].operator].gives is not Gives.TRUTH:
         raise ProgramError("say follows an output that is true or false")
-    return Program(table, steps, verdicts)
+    return Program(table, steps, truth_words)
 
 
 def _step(node: ast.expr, table: Table) -> Step:

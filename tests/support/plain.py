@@ -282,9 +282,9 @@ def apply(table, step, rows):
     return sorted(result) if result or role is Role.FILTER else None
 
 
-def _printed(result, verdicts):
+def _printed(result, truth_words):
     if isinstance(result, bool):
-        return (verdicts[0] if result else verdicts[1],)
+        return (truth_words[0] if result else truth_words[1],)
     if isinstance(result, int | Fraction):
         return (f"{Context(prec=15).divide(*result.as_integer_ratio()).normalize():f}",)
     return result
@@ -297,7 +297,7 @@ def run(program):
         state = apply(program.table, step, state)
         if state is None:
             return None
-    return _printed(state, program.verdicts)
+    return _printed(state, program.truth_words)
 
 
 def agrees(program):
@@ -357,7 +357,7 @@ class Mask:
             if own.role.name[0] in roles and self._takes_its_words(prefix, action):
                 result = self._result(action, rows)
                 if result not in (None, rows, self.everything):
-                    found[action] = _printed(result, self.problem.verdicts)
+                    found[action] = _printed(result, self.problem.truth_words)
         return found
 
 

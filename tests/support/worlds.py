@@ -68,7 +68,7 @@ def random_table(random, height):
 
 def example(table, question, *answer):
     problem = ProblemMaker(table).pose(question)
-    return Example(problem, TargetFinder(table).target(gold_answer(answer), problem.verdicts))
+    return Example(problem, TargetFinder(table).target(gold_answer(answer), problem.truth_words))
 
 
 def random_scores(problem, seed, spread=0.4):

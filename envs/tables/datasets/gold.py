@@ -119,10 +119,10 @@ class WrittenAnswer:
             any(map(item.matches, given)) for item in self.items
         )
 
-    def target(self, table: Table, verdicts: tuple[str, str] = YES_OR_NO) -> Target:
+    def target(self, table: Table, truth_words: tuple[str, str] = YES_OR_NO) -> Target:
         items = self.on(table).items
         matches = [(*place, index) for index, item in enumerate(items) for place in item.places]
-        official = _finder(table).target([item.value for item in items], verdicts)
+        official = _finder(table).target([item.value for item in items], truth_words)
         cells = np.array(matches, np.int32).reshape(-1, 3)
         return official._replace(cells=cells, tolerance=items[0].tolerance)
 

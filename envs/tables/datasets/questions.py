@@ -296,9 +296,9 @@ def make_examples(questions: Sequence[Question], faults: list[str]) -> dict[int,
         for index, problem in problems.items():
             gold = questions[index].answer
             if isinstance(gold, WrittenAnswer):
-                target = gold.target(table, problem.verdicts)
+                target = gold.target(table, problem.truth_words)
             else:
                 finder = finder or TargetFinder(table)
-                target = finder.target(gold, problem.verdicts)
+                target = finder.target(gold, problem.truth_words)
             examples[index] = Example(problem, target)
     return dict(sorted(examples.items()))

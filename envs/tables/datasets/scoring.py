@@ -136,7 +136,7 @@ class TargetFinder:
                 if value.meaning is not None:
                     self._places[value.meaning].append((field, row))
 
-    def target(self, gold: Sequence[Value], verdicts: tuple[str, str] = YES_OR_NO) -> Target:
+    def target(self, gold: Sequence[Value], truth_words: tuple[str, str] = YES_OR_NO) -> Target:
         matches = [
             (field, row, index)
             for index, item in enumerate(gold)
@@ -146,7 +146,7 @@ class TargetFinder:
         number = truth = header = math.nan
         if len(gold) == 1:
             number = gold[0].meaning if isinstance(gold[0].meaning, float) else math.nan
-            truth = dict(zip(verdicts, (1.0, 0.0), strict=True)).get(gold[0].text, math.nan)
+            truth = dict(zip(truth_words, (1.0, 0.0), strict=True)).get(gold[0].text, math.nan)
             named = (float(i) for i, own in enumerate(self._headers) if gold[0].matches(own))
             header = next(named, math.nan)
         cells = np.array(matches, np.int32).reshape(-1, 3)

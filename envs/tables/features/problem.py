@@ -12,7 +12,7 @@ from rlsys.envs.tables.features.question import QuestionFeatures
 from rlsys.envs.tables.language.declaration import Gives, Operator, Role
 from rlsys.envs.tables.language.literals import Kind, Literal
 from rlsys.envs.tables.language.operators import OPERATORS
-from rlsys.envs.tables.language.polar import Verdicts, find_verdicts
+from rlsys.envs.tables.language.polar import TruthWords, find_truth_words
 from rlsys.envs.tables.language.program import Program, Step, make_world
 from rlsys.envs.tables.language.space import (
     FIELD,
@@ -23,7 +23,7 @@ from rlsys.envs.tables.language.space import (
     OTHER,
     SPAN_END,
     SPAN_START,
-    World,
+    TableWorld,
 )
 from rlsys.envs.tables.linking.linker import IN_CELL, Linker, Links
 from rlsys.envs.tables.table import Table, words
@@ -33,7 +33,7 @@ MAX_QUESTION_WORDS = 200
 
 _MOST_PAIRS = 12
 
-# A row of `World.actions`.
+# A row of `TableWorld.actions`.
 _Action = tuple[int, int, int, int, int, int, int]
 
 
@@ -44,8 +44,8 @@ class Problem:
     table: Table
     words: list[str]
     literals: list[Literal]
-    verdicts: tuple[str, str]
-    world: World
+    truth_words: tuple[str, str]
+    world: TableWorld
     features: QuestionFeatures
 
     @property
@@ -67,7 +67,7 @@ class Problem:
                 )
                 for part in parts
             ),
-            self.verdicts,
+            self.truth_words,
         )
 
     def spelled_spans(self, actions: Sequence[int]) -> list[range]:
@@ -106,9 +106,9 @@ class ProblemMaker:
             raise DataError(
                 f"a question needs 1 to {MAX_QUESTION_WORDS} words; this has {len(question_words)}"
             )
-        links, verdicts = self._linker.link(question_words), find_verdicts(question_words)
+        links, truth_words = self._linker.link(question_words), find_truth_words(question_words)
         stems = set(map(words.stem, question_words))
-        suited = {Gives.TRUTH: verdicts is not None, Gives.HEADER: bool(self.table.series)}
+        suited = {Gives.TRUTH: truth_words is not None, Gives.HEADER: bool(self.table.series)}
         offered = [
             action
             for index, operator in enumerate(OPERATORS)
@@ -116,10 +116,10 @@ class ProblemMaker:
             if suited.get(operator.gives, True)
             for action in self._actions(index, operator, links)
         ]
-        actions, verdicts = np.array(offered, np.int32), verdicts or Verdicts()
+        actions, truth_words = np.array(offered, np.int32), truth_words or TruthWords()
         literals = [mention.literal for mention in links.mentions]
         spans = [(mention.start, mention.end - 1) for mention in links.mentions]
-        shapes, hints = features.shapes_and_hints(question_words, links, verdicts.alternative)
+        shapes, hints = features.shapes_and_hints(question_words, links, truth_words.alternative)
         seen = QuestionFeatures(
             words=np.array([features.word_code(word) for word in question_words], np.int32),
             shapes=shapes,
@@ -135,7 +135,7 @@ class ProblemMaker:
         world = make_world(self.table, actions, literals)._replace(
             linked_words=sum(1 << word for word in set(linked))
         )
-        return Problem(self.table, question_words, literals, verdicts.words, world, seen)
+        return Problem(self.table, question_words, literals, truth_words.words, world, seen)
 
     def _actions(self, index: int, operator: Operator, links: Links) -> Iterator[_Action]:
         fields = self.table.fields

@@ -25,19 +25,19 @@ _CHOICES = {pair: pair for one, other in _PAIRS for pair in [(one, other), (othe
 }
 
 
-class Verdicts(NamedTuple):
+class TruthWords(NamedTuple):
     """What a program's true and false are called, and where the question has the second word."""
 
     words: tuple[str, str] = YES_OR_NO
     alternative: int | None = None
 
 
-def find_verdicts(question: list[str]) -> Verdicts | None:
+def find_truth_words(question: list[str]) -> TruthWords | None:
     """The words of a choice such as `more or less`, in order; else yes and no, if those answer."""
     for first, word in enumerate(question):
         # One word may come between, as in "more goals or less"; "more/less" has no "or".
         joint = question[first + 1 : first + 3]
         second = first + 1 + (joint.index("or") + 1 if "or" in joint else 0)
         if second < len(question) and (choice := _CHOICES.get((word, question[second]))):
-            return Verdicts(choice, second)
-    return Verdicts() if question[0] in _OPENINGS else None
+            return TruthWords(choice, second)
+    return TruthWords() if question[0] in _OPENINGS else None

@@ -16,7 +16,7 @@ from rlsys.envs.tables.language.declaration import Gives
 from rlsys.envs.tables.language.literals import STATES, Kind, Literal
 from rlsys.envs.tables.language.operators import OPERATORS, SIGNIFICANT_DIGITS
 from rlsys.envs.tables.language.polar import YES_OR_NO
-from rlsys.envs.tables.language.space import NONE, World, trace
+from rlsys.envs.tables.language.space import NONE, TableWorld, trace
 from rlsys.envs.tables.table import Table
 from rlsys.envs.tables.table.rowsets import RowSet, members, unpack
 from rlsys.envs.tables.table.views import NAMED_VIEWS
@@ -52,7 +52,7 @@ class Program:
 
     table: Table
     steps: tuple[Step, ...]
-    verdicts: tuple[str, str] = YES_OR_NO
+    truth_words: tuple[str, str] = YES_OR_NO
 
     def __str__(self) -> str:
         return " | ".join(self.tokens())
@@ -63,21 +63,21 @@ class Program:
     def tokens(self) -> list[str]:
         """Each step in the form that `syntax.parse_program` reads."""
         tokens = [self._print(step) for step in self.steps]
-        if self._has_own_verdicts:
-            tokens[-1] += f" | say({', '.join(map(_quote, self.verdicts))})"
+        if self._names_its_truths:
+            tokens[-1] += f" | say({', '.join(map(_quote, self.truth_words))})"
         return tokens
 
     @property
-    def _has_own_verdicts(self) -> bool:
+    def _names_its_truths(self) -> bool:
         last = self.steps[-1:]
-        return self.verdicts != YES_OR_NO and any(
+        return self.truth_words != YES_OR_NO and any(
             OPERATORS[step.operator].gives is Gives.TRUTH for step in last
         )
 
     def in_english(self) -> str:
         sentence = ", then ".join(self._describe(step) for step in self.steps)
-        if self._has_own_verdicts:
-            sentence += ": {} if so, else {}".format(*map(_quote, self.verdicts))
+        if self._names_its_truths:
+            sentence += ": {} if so, else {}".format(*map(_quote, self.truth_words))
         return f"{sentence[0].upper()}{sentence[1:]}."
 
     def run(self) -> Result:
@@ -93,7 +93,7 @@ class Program:
         output = self.steps[-1]
         gives = OPERATORS[output.operator].gives
         answer = render_answer(
-            self.table, self.verdicts, gives, output.field, sets[0, -1], values[0]
+            self.table, self.truth_words, gives, output.field, sets[0, -1], values[0]
         )
         if gives is Gives.ROWS:
             rows = members(sets[0, -1]).tolist()
@@ -135,21 +135,23 @@ class Program:
         return english.format(**parts)
 
 
-def make_world(table: Table, actions: Ints, literals: Sequence[Literal | None]) -> World:
+def make_world(table: Table, actions: Ints, literals: Sequence[Literal | None]) -> TableWorld:
     matches = np.zeros((len(literals) + 1, -(-table.row_count // 64)), np.uint64)
     bounds = np.zeros((len(literals) + 1, 3))
     for index, literal in enumerate(literals):
         if literal is not None:
             matches[index], bounds[index] = literal.rows, literal.bounds
-    return World(table.values, actions, matches, bounds, (table.series.start, table.series.stop))
+    return TableWorld(
+        table.values, actions, matches, bounds, (table.series.start, table.series.stop)
+    )
 
 
 def render_answer(
-    table: Table, verdicts: tuple[str, str], gives: Gives, field: int, rows: RowSet, value: float
+    table: Table, truth_words: tuple[str, str], gives: Gives, field: int, rows: RowSet, value: float
 ) -> tuple[str, ...]:
     """The text of an output's result: its `value`, or else its field's texts in `rows`."""
     if gives is Gives.TRUTH:
-        return (verdicts[not value],)
+        return (truth_words[not value],)
     if gives is Gives.HEADER:
         return (table.header[table.fields[table.series[int(value)]].column].strip(),)
     if gives is Gives.NUMBER:

@@ -17,7 +17,7 @@ from rlsys.envs.tables.language.operators import OPERATORS, distinct_texts, run_
 from rlsys.envs.tables.table import rowsets
 from rlsys.envs.tables.table.rowsets import RowSet
 
-# The columns of `World.actions`. A part that an action lacks is NONE.
+# The columns of `TableWorld.actions`. A part that an action lacks is NONE.
 OPERATOR, FIELD, COLUMN, OTHER, LITERAL, SPAN_START, SPAN_END = range(7)
 NONE = -1
 NOT_RUN = -2
@@ -32,7 +32,7 @@ _ROW_COUNTS = np.array([(op.row_counts.start, op.row_counts.stop) for op in OPER
 TOLERANCE = 1e-6
 
 
-class World(NamedTuple):
+class TableWorld(NamedTuple):
     """A table and the actions that one question allows on it."""
 
     values: Floats  # [field, row]
@@ -58,7 +58,7 @@ NO_TARGET = Target(0, (math.nan,) * 3, TOLERANCE, np.empty((0, 3), np.int32))
 class Space(NamedTuple):
     """What has been worked out in one world. A state is a program's prefix and its row set."""
 
-    world: World
+    world: TableWorld
     target: Target
     items: Ints  # [field, row] the item of the target that each cell matches
     enabled: Flags  # [action]
@@ -76,7 +76,7 @@ class Space(NamedTuple):
 
 
 @subroutine
-def open_space(world: World, target: Target, max_states: int, max_sets: int) -> Space:
+def open_space(world: TableWorld, target: Target, max_states: int, max_sets: int) -> Space:
     """A space with room to expand `max_states` states, and to find `max_sets` row sets."""
     height, action_count = world.values.shape[1], len(world.actions)
     words = rowsets.words_for(height)
@@ -123,7 +123,7 @@ def _store(
 
 @leaf
 def _execute(
-    world: World,
+    world: TableWorld,
     action: int,
     before: RowSet,
     rows: Ints,
@@ -307,7 +307,7 @@ def offer(space: Space, prefix: Ints, row_set: int, offered: Ints) -> int:
 
 
 @kernel
-def look_ahead(world: World, target: Target, prefix: Ints) -> tuple[int, Ints, Flags]:
+def look_ahead(world: TableWorld, target: Target, prefix: Ints) -> tuple[int, Ints, Flags]:
     """After a prefix of offered actions: the number of rows, and the next actions and rewards."""
     space = open_space(world, target, MAX_LENGTH, 1 + MAX_LENGTH * len(world.actions))
     row_set = ALL_ROWS
@@ -320,7 +320,7 @@ def look_ahead(world: World, target: Target, prefix: Ints) -> tuple[int, Ints, F
 
 
 @kernel
-def trace(world: World, programs: Ints) -> tuple[RowSet, Floats]:
+def trace(world: TableWorld, programs: Ints) -> tuple[RowSet, Floats]:
     """Run well-typed programs, offered or not.
 
     Args:

@@ -36,7 +36,7 @@ def test_a_pattern_gives_each_of_its_texts_and_no_other():
 def test_the_search_offers_each_program_and_would_reward_it_for_its_answer(drills):
     for drill in drills[:300]:
         problem, steps = drill.problem, steps_of(drill)
-        target = TargetFinder(problem.table).target(gold_answer(drill.answer), problem.verdicts)
+        target = TargetFinder(problem.table).target(gold_answer(drill.answer), problem.truth_words)
         for length, action in enumerate(steps):
             _, offered, rewarded = look_ahead(problem.world, target, steps[:length])
             assert action in offered, drill.text
@@ -61,8 +61,8 @@ def test_nearly_every_operator_that_a_kind_names_is_drilled(drills):
 
 
 def test_a_truth_is_accepted_only_from_its_own_program_and_is_often_false(drills):
-    truths = [drill for drill in drills if drill.answer[0] in drill.problem.verdicts]
-    assert 0.3 < np.mean([own.answer[0] == own.problem.verdicts[0] for own in truths]) < 0.8
+    truths = [drill for drill in drills if drill.answer[0] in drill.problem.truth_words]
+    assert 0.3 < np.mean([own.answer[0] == own.problem.truth_words[0] for own in truths]) < 0.8
     for drill in drills:
         assert drill.accepts(drill.actions, drill.answer)
         assert not drill.accepts(drill.actions + 1, ("something else",))

@@ -4,7 +4,7 @@ from rlsys.envs.errors import DataError
 from rlsys.envs.tables.features.problem import ProblemMaker
 from rlsys.envs.tables.language.declaration import Gives
 from rlsys.envs.tables.language.operators import OPERATORS
-from rlsys.envs.tables.language.polar import find_verdicts
+from rlsys.envs.tables.language.polar import find_truth_words
 from rlsys.envs.tables.linking.linker import IN_HEADER, LIKE_HEADER, MEANS_HEADER, Linker
 from rlsys.envs.tables.linking.quantities import find_quantities
 from rlsys.envs.tables.syntax import parse_program
@@ -197,7 +197,7 @@ def test_a_word_names_or_means_a_column(word, relations):
 
 
 @pytest.mark.parametrize(
-    ("question", "verdicts"),
+    ("question", "truth_words"),
     [
         ("Did Italy win more or less than 3?", ("more", "less")),
         ("did italy get fewer medals or more?", ("fewer", "more")),
@@ -215,9 +215,9 @@ def test_a_word_names_or_means_a_column(word, relations):
         ("which is larger or", None),
     ],
 )
-def test_the_words_for_true_and_false(question, verdicts):
-    found = find_verdicts(words.split(question))
-    assert (found and found.words) == verdicts
+def test_the_words_for_true_and_false(question, truth_words):
+    found = find_truth_words(words.split(question))
+    assert (found and found.words) == truth_words
 
 
 @pytest.mark.parametrize(("question", "has_truths"), [("spain 3", False), ("is spain 3", True)])

@@ -5,7 +5,7 @@ from rlsys.envs.tables.datasets.scoring import gold_answer, is_correct
 
 
 @pytest.mark.parametrize(
-    ("gold", "predicted", "verdict"),
+    ("gold", "predicted", "correct"),
     [
         (["Café"], ["cafe."], True),
         (["Oslo"], ['"Oslo" (Norway) [3]†'], True),
@@ -21,11 +21,11 @@ from rlsys.envs.tables.datasets.scoring import gold_answer, is_correct
         (["a"], [], False),
     ],
 )
-def test_the_official_rules(gold, predicted, verdict):
-    assert is_correct(gold_answer(gold), predicted) is verdict
+def test_the_official_rules(gold, predicted, correct):
+    assert is_correct(gold_answer(gold), predicted) is correct
 
 
-def test_every_verdict_of_the_official_evaluator(shared):
+def test_every_grade_of_the_official_evaluator(shared):
     def rows(name):
         lines = (
             (shared / "conformance" / f"wtq-test.{name}.tsv")
@@ -35,10 +35,10 @@ def test_every_verdict_of_the_official_evaluator(shared):
         )
         return {id_: rest for id_, *rest in (line.split("\t") for line in lines)}
 
-    predictions, verdicts = rows("predictions"), rows("verdicts")
+    predictions, official = rows("predictions"), rows("verdicts")
     ours = {
         q.id: [str(is_correct(q.answer, predictions[q.id]))]
         for q in read_split(shared / "data" / "wtq", "test")
     }
     assert len(ours) == 4344
-    assert sum(ours[id_] != verdict for id_, verdict in verdicts.items()) == 0
+    assert sum(ours[id_] != correct for id_, correct in official.items()) == 0

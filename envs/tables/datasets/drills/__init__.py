@@ -56,7 +56,7 @@ class Drill(NamedTuple):
 
     def accepts(self, actions: Ints, answer: tuple[str, ...]) -> bool:
         """Any program with its answer; but only its own if that is a truth, which half have."""
-        if self.answer[0] in self.problem.verdicts:
+        if self.answer[0] in self.problem.truth_words:
             return bool((actions == self.actions).all())
         return answer == self.answer
 
