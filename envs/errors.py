@@ -22,6 +22,10 @@ class ProgramError(RlsysError):
     """A program cannot be read, or has no result on its table."""
 
 
+class LanguageError(RlsysError):
+    """A table language is malformed, or needs what this version lacks."""
+
+
 class TreebankError(RlsysError):
     """A treebank is missing or malformed."""
 

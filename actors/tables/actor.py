@@ -13,7 +13,7 @@ from rlsys.envs.experience import Assignment, Budget, Experience, NewPrograms, R
 from rlsys.envs.tables.datasets.questions import Example
 from rlsys.envs.tables.features.batches import collate
 from rlsys.envs.tables.features.beams import Candidates
-from rlsys.envs.tables.features.contexts import CONTEXT_COUNT
+from rlsys.envs.tables.features.contexts import context_count
 
 # One for all, so that a job's result holds it once.
 _NOTHING_TRIED = np.empty(0, np.int64)
@@ -32,20 +32,22 @@ class TableActor:
         return decode(self._policy, [self._examples[q].problem for q in questions], width)
 
     def collect(self, assignment: Assignment, version: int) -> tuple[Experience, list[NewPrograms]]:
-        """Rollout each question under the policy, whose weights have the given version."""
+        """Roll out each question under the policy, whose weights have the given version."""
         examples = [self._examples[question] for question in assignment.questions]
         batch = collate([problem.features for problem, _ in examples])
-        scores = self._policy.score_actions(batch).ravel()
-        ends = np.cumsum([len(problem.world.actions) for problem, _ in examples]) * CONTEXT_COUNT
-        starts = [0, *ends[:-1].tolist()]
-        visits = [
+        scores = self._policy.score_actions(batch)
+        ends = np.cumsum([len(problem.world.actions) for problem, _ in examples]) * scores.shape[1]
+        scores, starts = scores.ravel(), [0, *ends[:-1].tolist()]
+        rollouts = [
             roll_out(problem.world, target, scores[start:], record, assignment.budget, seed)
             for (problem, target), start, record, seed in zip(
                 examples, starts, assignment.records, assignment.seeds, strict=True
             )
         ]
-        experience = Experience(batch, _join(visits, starts, assignment.budget), version)
-        return experience, [NewPrograms(made.rewarded.copy(), made.tried) for made in visits]
+        experience = Experience(batch, _join(rollouts, starts, assignment.budget), version)
+        return experience, [
+            NewPrograms(rollout.rewarded.copy(), rollout.tried) for rollout in rollouts
+        ]
 
 
 def _first_record(example: Example, budget: int, limit: int) -> Record:
@@ -54,36 +56,38 @@ def _first_record(example: Example, budget: int, limit: int) -> Record:
 
 
 def closed_record(program: Ints) -> Record:
-    """A memory of one program, to which no visit adds."""
+    """A memory of one program, to which no rollout adds."""
     return Record(program[None], np.zeros_like(program), _NOTHING_TRIED)
 
 
 def warm_up(example: Example) -> None:
     """Compile, or load, every kernel that an actor runs."""
     problem, target = example
-    scores = np.zeros((len(problem.world.actions), CONTEXT_COUNT), np.float32)
+    scores = np.zeros((len(problem.world.actions), context_count(problem.language)), np.float32)
     record = _first_record(example, 1, 1)
     roll_out(problem.world, target, scores.ravel(), record, Budget(1, 1, 1), 0)
     problem.program(beam_search(problem.world, scores, 1).programs[0].tolist()).run()
 
 
-def _join(visits: list[Rollout], score_starts: list[int], budget: Budget) -> Trajectories:
-    edge_counts = np.array([len(made.lookups) for made in visits])
-    decision_counts = np.array([made.decision_count for made in visits])
-    paths = np.stack([made.paths for made in visits])
+def _join(rollouts: list[Rollout], score_starts: list[int], budget: Budget) -> Trajectories:
+    edge_counts = np.array([len(rollout.lookups) for rollout in rollouts])
+    decision_counts = np.array([rollout.decision_count for rollout in rollouts])
+    paths = np.stack([rollout.paths for rollout in rollouts])
     present = paths[:, :, 0] >= 0
     is_replay = np.arange(paths.shape[1]) < budget.replayed
-    lookups = np.concatenate([made.lookups for made in visits])
+    lookups = np.concatenate([rollout.lookups for rollout in rollouts])
     lookups += np.repeat(np.array(score_starts, np.int32), edge_counts)[:, None]
-    decisions = np.concatenate([made.edge_decisions for made in visits])
+    decisions = np.concatenate([rollout.edge_decisions for rollout in rollouts])
     decisions += np.repeat(decision_counts.cumsum() - decision_counts, edge_counts)
     return Trajectories(
         lookups=lookups,
         edge_decisions=decisions,
-        decision_questions=np.repeat(np.arange(len(visits)), decision_counts),
+        decision_questions=np.repeat(np.arange(len(rollouts)), decision_counts),
         paths=np.where(paths >= 0, paths + (edge_counts.cumsum() - edge_counts)[:, None, None], -1),
         # A drill has no target: only its own program, which is its memory, earns a reward.
-        rewards=(np.stack([made.rewards for made in visits]) | present & is_replay).astype("f4"),
+        rewards=(np.stack([rollout.rewards for rollout in rollouts]) | present & is_replay).astype(
+            "f4"
+        ),
         replayed=present & is_replay,
         sampled=present & ~is_replay,
     )

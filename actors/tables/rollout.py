@@ -1,4 +1,4 @@
-"""One visit to a training question: explore, replay the memory, and sample outside it."""
+"""One rollout of a training question: explore, replay the memory, and sample outside it."""
 
 from typing import NamedTuple
 

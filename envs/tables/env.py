@@ -9,11 +9,11 @@ from gymnasium import spaces
 
 from rlsys.envs.errors import DataError
 from rlsys.envs.tables.datasets.questions import EXAMPLE_SET, Split, make_examples, read_split
-from rlsys.envs.tables.language.grammar import MAX_LENGTH
+from rlsys.envs.tables.language.grammar import LANGUAGE, MAX_LENGTH, Language
 from rlsys.envs.tables.language.literals import Kind
-from rlsys.envs.tables.language.operators import OPERATORS
 from rlsys.envs.tables.language.space import (
     FIELD,
+    LANGUAGE_INDEX,
     LITERAL,
     NONE,
     OPERATOR,
@@ -37,7 +37,8 @@ class TableQAEnv(gymnasium.Env[Observation, int]):
 
     The action that ends the program earns 1 if its result is the answer. An action that the mask
     forbids ends the episode with 0. `reset(options={"question": i})` picks the split's i-th
-    question. Spaces are padded to the largest question of the split.
+    question. Spaces are padded to the largest question of the split. Operators are numbered as in
+    the `language`, which is by default the newest.
 
     Observations:
         action_mask: [action] 1 where the action is offered; after the end, as it was before.
@@ -52,23 +53,29 @@ class TableQAEnv(gymnasium.Env[Observation, int]):
     metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
 
     def __init__(
-        self, data: Path | str = EXAMPLE_SET, split: Split = "train", render_mode: str | None = None
+        self,
+        data: Path | str = EXAMPLE_SET,
+        split: Split = "train",
+        render_mode: str | None = None,
+        language: Language = LANGUAGE,
     ) -> None:
         faults: list[str] = []
         self.questions = read_split(data, split)
-        self._examples = make_examples(self.questions, faults)
+        self._examples = make_examples(self.questions, faults, language)
         if faults:
             raise DataError("\n".join(faults))
-        self.render_mode = render_mode
+        self.render_mode, self.language = render_mode, language
         count = max(len(problem.world.actions) for problem, _ in self._examples.values())
-        largest = max(int(problem.world.actions.max()) for problem, _ in self._examples.values())
+        largest = max(
+            int(problem.world.actions[:, FIELD:].max()) for problem, _ in self._examples.values()
+        )
         self.action_space = spaces.Discrete(count)
         self.observation_space = spaces.Dict(
             action_mask=spaces.Box(0, 1, (count,), np.int8),
             words=spaces.Box(0, 1, (_WORD_BUCKETS,), np.int8),
             actions=spaces.Box(
                 0,
-                1 + max(largest, len(OPERATORS), len(View), len(Kind)),
+                1 + max(largest, len(language.names), len(View), len(Kind)),
                 (count, _ACTION_PARTS),
                 np.int32,
             ),
@@ -97,7 +104,7 @@ class TableQAEnv(gymnasium.Env[Observation, int]):
         self._actions = np.zeros((self._action_count, _ACTION_PARTS), np.int32)
         self._actions[: len(actions)] = np.column_stack(
             [
-                actions[:, OPERATOR] + 1,
+                actions[:, LANGUAGE_INDEX] + 1,
                 kinds[actions[:, LITERAL]] + 1,
                 actions[:, [SPAN_START, SPAN_END]] + 1,
                 fields[actions[:, FIELD]],

@@ -17,7 +17,7 @@ from rlsys.envs.tables.language.literals import (
     state_literal,
     text_literal,
 )
-from rlsys.envs.tables.language.operators import OPERATORS
+from rlsys.envs.tables.language.operators import OPCODES, OPERATORS
 from rlsys.envs.tables.language.polar import YES_OR_NO
 from rlsys.envs.tables.language.program import Program, Step
 from rlsys.envs.tables.language.space import NONE
@@ -28,7 +28,6 @@ from rlsys.envs.tables.table.views import NAMED_VIEWS, TEXTS, View
 
 MAX_CHARACTERS = 100_000
 
-_OPERATOR_INDEX = {operator.name: index for index, operator in enumerate(OPERATORS)}
 _VIEW_NAMES = {
     name: View(sum(view for view, naming in NAMED_VIEWS.items() if naming.printed == name))
     for name, *_ in NAMED_VIEWS.values()
@@ -65,10 +64,10 @@ def parse_program(text: str, table: Table) -> Program:
 
 def _step(node: ast.expr, table: Table) -> Step:
     match node:
-        case ast.Call(ast.Name(name), arguments, []) if name in _OPERATOR_INDEX:
-            index = _OPERATOR_INDEX[name]
+        case ast.Call(ast.Name(name), arguments, []) if name in OPCODES:
+            index = OPCODES[name]
         case _:
-            raise ProgramError(f"each step must call one of {', '.join(_OPERATOR_INDEX)}")
+            raise ProgramError(f"each step must call one of {', '.join(OPCODES)}")
     operator = OPERATORS[index]
     columns = [views for views in (operator.views, operator.other_views) if views]
     expected = ["a column"] * len(columns) + ["a literal"] * bool(operator.literals)

@@ -19,7 +19,7 @@ from rlsys.envs.tables.features.question import (
     PADDING,
     WORD_SHAPES,
 )
-from rlsys.envs.tables.language.operators import OPERATORS
+from rlsys.envs.tables.language.grammar import LANGUAGE, Language
 from rlsys.envs.tables.linking.linker import IN_CELL, RELATION_COUNT
 from rlsys.envs.tables.table.views import View
 from rlsys.learners.layers import BiLSTM, Dropout, pick_rows
@@ -62,9 +62,11 @@ def build_vocabulary(problems: Iterable[Problem], min_tables: int) -> Ints:
 class Encoder(nn.Module):
     vocabulary: Tensor
 
-    def __init__(self, settings: EncoderSettings, vocabulary: Ints) -> None:
+    def __init__(
+        self, settings: EncoderSettings, vocabulary: Ints, language: Language = LANGUAGE
+    ) -> None:
         super().__init__()
-        width = settings.width
+        width, operator_count = settings.width, len(language.names)
         self.settings = settings
         self.register_buffer("vocabulary", torch.tensor(vocabulary))
         self.embedding = nn.Embedding(len(vocabulary) + 1, width // 2, padding_idx=PADDING)
@@ -72,13 +74,13 @@ class Encoder(nn.Module):
         self.dropout = Dropout(settings.dropout)
         self.column_input = nn.Linear(width + COLUMN_FEATURES + COLUMN_LINKS, width)
         self.column_summary = nn.Linear(width, width // 4)
-        self.flag_input = nn.Linear(RELATION_COUNT + WORD_SHAPES + len(OPERATORS), width // 2)
+        self.flag_input = nn.Linear(RELATION_COUNT + WORD_SHAPES + operator_count, width // 2)
         self.reader = BiLSTM(width, width // 2)
         self.norm = nn.LayerNorm(width)
 
-        self.operator_queries = nn.Parameter(0.1 * torch.randn(len(OPERATORS), width))
-        self.operator_vectors = nn.Parameter(0.3 * torch.randn(len(OPERATORS), width))
-        self.operator_gates = nn.Parameter(1 + 0.3 * torch.randn(len(OPERATORS), width))
+        self.operator_queries = nn.Parameter(0.1 * torch.randn(operator_count, width))
+        self.operator_vectors = nn.Parameter(0.3 * torch.randn(operator_count, width))
+        self.operator_gates = nn.Parameter(1 + 0.3 * torch.randn(operator_count, width))
         self.operator_values = nn.Linear(width, width, bias=False)
         self.table_output = nn.Linear(COLUMN_FEATURES, width, bias=False)
         self.relation_bias = nn.Parameter(torch.full((RELATION_COUNT,), 0.5))
@@ -142,7 +144,7 @@ class Encoder(nn.Module):
         operator, field, other, mention, question = batch.actions.T
         arguments = _pick_or_zero(fields, field) + _pick_or_zero(mentions, mention)
         arguments = arguments + _pick_or_zero(self.other_output(fields), other)
-        actions = pick_rows(operators, question * len(OPERATORS) + operator)
+        actions = pick_rows(operators, question * operators.shape[1] + operator)
         actions = actions.addcmul(arguments, pick_rows(self.operator_gates, operator))
         return actions.addmm(batch.hints_near.float(), self.hint_vectors).relu()
 

@@ -7,27 +7,35 @@ from torch import Tensor, nn
 
 from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.tables.features.batches import QuestionBatch
-from rlsys.envs.tables.features.contexts import CONTEXT_COUNT
+from rlsys.envs.tables.features.contexts import context_count
+from rlsys.envs.tables.language.grammar import LANGUAGE, Language
 from rlsys.learners.tables.encoder import Encoder, EncoderSettings
 from rlsys.learners.tensors import Tensors, device_of, seeded, to_tensors
 
 
 class Policy(nn.Module):
-    def __init__(self, settings: EncoderSettings, vocabulary: Ints) -> None:
+    def __init__(
+        self, settings: EncoderSettings, vocabulary: Ints, language: Language = LANGUAGE
+    ) -> None:
         super().__init__()
-        self.encoder = Encoder(settings, vocabulary)
-        self.contexts = nn.Linear(settings.width, CONTEXT_COUNT)
+        self.language = language
+        self.encoder = Encoder(settings, vocabulary, language)
+        self.contexts = nn.Linear(settings.width, context_count(language))
         nn.init.normal_(self.contexts.weight, std=0.01)
         nn.init.zeros_(self.contexts.bias)
 
     @classmethod
-    def from_seed(cls, settings: EncoderSettings, vocabulary: Ints, seed: int) -> "Policy":
+    def from_seed(
+        cls, settings: EncoderSettings, vocabulary: Ints, seed: int, language: Language = LANGUAGE
+    ) -> "Policy":
         with seeded(seed):
-            return cls(settings, vocabulary).eval()
+            return cls(settings, vocabulary, language).eval()
 
     @classmethod
-    def from_weights(cls, settings: EncoderSettings, weights: Tensors) -> "Policy":
-        policy = cls.from_seed(settings, weights["encoder.vocabulary"].numpy(), seed=0)
+    def from_weights(
+        cls, settings: EncoderSettings, weights: Tensors, language: Language = LANGUAGE
+    ) -> "Policy":
+        policy = cls.from_seed(settings, weights["encoder.vocabulary"].numpy(), 0, language)
         policy.load_state_dict(weights)
         return policy
 

@@ -12,6 +12,7 @@ from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.tables.features.beams import Candidates, merge_beams
 from rlsys.envs.tables.features.evidence import gather_evidence
 from rlsys.envs.tables.features.problem import Problem, batches_by_size
+from rlsys.envs.tables.language.grammar import LANGUAGE, Language
 from rlsys.learners.descent import DescentSettings
 from rlsys.learners.tables.encoder import EncoderSettings
 from rlsys.learners.tables.scorer import PaperFeature, PaperRanker, Scorer
@@ -105,25 +106,32 @@ class Ranker(nn.Module):
     """Networks that were trained apart, and whose mean score is added to the policy's."""
 
     def __init__(
-        self, settings: RankerSettings, vocabulary: Ints | list[Ints], seed: int = 0
+        self,
+        settings: RankerSettings,
+        vocabulary: Ints | list[Ints],
+        seed: int = 0,
+        language: Language = LANGUAGE,
     ) -> None:
         """The members share a vocabulary, or have one each."""
         super().__init__()
-        self.settings = settings
+        self.settings, self.language = settings, language
         each = vocabulary if isinstance(vocabulary, list) else [vocabulary] * settings.members
         with seeded(seed):
             self.members = nn.ModuleList(
                 PaperRanker(settings.without)
                 if settings.kind == "paper"
-                else Scorer(settings.encoder, own)
-                for own in each
+                else Scorer(settings.encoder, words, language)
+                for words in each
             )
         self.eval()
 
     @classmethod
-    def from_weights(cls, settings: RankerSettings, weights: Tensors) -> "Ranker":
+    def from_weights(
+        cls, settings: RankerSettings, weights: Tensors, language: Language = LANGUAGE
+    ) -> "Ranker":
         names = (f"members.{index}.encoder.vocabulary" for index in range(settings.members))
-        ranker = cls(settings, [weights.get(name, torch.zeros(0)).numpy() for name in names])
+        vocabularies = [weights.get(name, torch.zeros(0)).numpy() for name in names]
+        ranker = cls(settings, vocabularies, language=language)
         ranker.load_state_dict(weights)
         return ranker
 
@@ -132,7 +140,9 @@ class Ranker(nn.Module):
         """One with the members of all these, which were trained with the same settings."""
         members = nn.ModuleList(member for ranker in rankers for member in ranker.members)
         settings = rankers[0].settings.model_copy(update={"members": len(members)})
-        return cls.from_weights(settings, members.state_dict(prefix="members."))
+        return cls.from_weights(
+            settings, members.state_dict(prefix="members."), rankers[0].language
+        )
 
     def forward(self, questions: Any, evidence: Any) -> Tensor:
         return torch.stack([member(questions, evidence) for member in self.members]).mean(0)

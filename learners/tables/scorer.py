@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from rlsys.envs.arrays import Ints
 from rlsys.envs.tables.features.evidence import RESULT_FEATURES, STEP_FEATURES
 from rlsys.envs.tables.features.question import PADDING
-from rlsys.envs.tables.language.grammar import MAX_LENGTH
+from rlsys.envs.tables.language.grammar import LANGUAGE, Language
 from rlsys.learners.layers import BiLSTM, Dropout, pick_rows
 from rlsys.learners.tables.encoder import Encoder, EncoderSettings
 
@@ -59,16 +59,19 @@ class Scorer(nn.Module):
     questions, and even honest ones leave a network that sees them little reason to learn.
     """
 
-    def __init__(self, settings: EncoderSettings, vocabulary: Ints) -> None:
+    def __init__(
+        self, settings: EncoderSettings, vocabulary: Ints, language: Language = LANGUAGE
+    ) -> None:
         super().__init__()
         width, inner = settings.width, settings.width // 2
-        self.encoder = Encoder(settings, vocabulary)
+        self.max_length = language.max_length
+        self.encoder = Encoder(settings, vocabulary, language)
         self.action_input = nn.Linear(width, inner)
         self.step_input = nn.Linear(STEP_FEATURES, inner)
         self.word_values = nn.Linear(width, 2 * inner)
         self.expectation = nn.Linear(width, 2 * inner)
         self.result_input = nn.Linear(RESULT_FEATURES, inner)
-        self.program_input = nn.Linear((MAX_LENGTH + 1) * inner, inner)
+        self.program_input = nn.Linear((self.max_length + 1) * inner, inner)
         self.token_output = nn.Linear(inner, inner)
         self.program_output = nn.Linear(inner, inner)
         self.output = nn.Linear(inner, 1)
@@ -90,7 +93,7 @@ class Scorer(nn.Module):
         unexplained = (~evidence.explained & has_word[:, None]).float()
         left_over, implied = self.word_values(encoding.words).chunk(2, -1)
         programs = (
-            self.program_input(torch.cat([tokens, outputs], 2).flatten(2))
+            self.program_input(torch.cat([tokens[:, :, : self.max_length], outputs], 2).flatten(2))
             + self.result_input(evidence.results) * (1 + gain)
             + shift
             + (unexplained @ left_over + (unexplained * evidence.support) @ implied) / 4

@@ -5,16 +5,15 @@ import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rlsys.actors.tables.candidates import decode
 from rlsys.console import log
-from rlsys.envs.errors import DataError, TableError
+from rlsys.envs.errors import DataError, LanguageError, TableError
 from rlsys.envs.tables.datasets.questions import Question, pose_by_table
 from rlsys.envs.tables.features.ambiguities import date_ambiguity, is_foreign
 from rlsys.envs.tables.features.problem import Problem, ProblemMaker
-from rlsys.envs.tables.language.grammar import STAGES
-from rlsys.envs.tables.language.operators import OPERATORS
+from rlsys.envs.tables.language.grammar import Language
 from rlsys.envs.tables.reading.reader import TableSource, read_table
 from rlsys.envs.tables.table import Table
 from rlsys.learners.ranker.calibration import Calibration
@@ -31,8 +30,15 @@ POLICY_BEAM_WIDTH = 10
 _CHUNK = 512
 # To a ranker that knows neither noun, "the largest ocean" reads just as "the largest parcel" does.
 _MOST_CONFIDENCE_IF_FOREIGN = 0.4
-_LANGUAGE = {"operators": [operator.name for operator in OPERATORS], "stages": list(STAGES)}
-_makers: weakref.WeakKeyDictionary[Table, ProblemMaker] = weakref.WeakKeyDictionary()
+_makers: weakref.WeakKeyDictionary[Table, dict[Language, ProblemMaker]] = (
+    weakref.WeakKeyDictionary()
+)
+
+
+class Refusal(NamedTuple):
+    """Why a question gets no answer, in words for the person who asked."""
+
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,18 @@ class Model:
     policies: tuple[Policy, ...]
     ranker: Ranker | None = None
     calibration: Calibration = field(default_factory=Calibration)
+
+    def __post_init__(self) -> None:
+        if not self.policies:
+            raise ValueError("a model needs a policy")
+        languages = {policy.language for policy in self.policies}
+        if len(languages | ({self.ranker.language} if self.ranker else set())) > 1:
+            raise LanguageError("the networks of a model must share one language")
+
+    @property
+    def language(self) -> Language:
+        """The operators that it was trained with. It answers problems that are posed in these."""
+        return self.policies[0].language
 
     def ask(self, table: TableSource, question: str) -> Answer:
         """Answer a question about a table.
@@ -55,33 +73,49 @@ class Model:
         if isinstance(questions, str):
             raise DataError("ask_many takes a list of questions; for one question, use ask")
         table, texts = read_table(table), list(questions)
-        answers = self.solve([_pose(table, text) for text in texts])
-        for answer in answers:
-            if doubt := _doubt(answer):
-                raise TableError(doubt)
-        return list(map(_for_the_asker, answers, texts))
+        answers = []
+        for answer in self.answer([_pose(table, text, self.language) for text in texts]):
+            if isinstance(answer, Refusal):
+                raise TableError(answer.reason)
+            answers.append(answer)
+        return [replace(answer, question=text) for answer, text in zip(answers, texts, strict=True)]
 
     def predict(self, questions: Sequence[Question]) -> Iterator[tuple[int, Answer]]:
         """The index and answer of each question that can be read; the others are logged."""
         faults: list[str] = []
-        for problems in _in_chunks(pose_by_table(questions, faults)):
-            for index, answer in zip(problems, self.solve(list(problems.values())), strict=True):
-                if doubt := _doubt(answer):
-                    faults.append(f"question {questions[index].id}: {doubt}")
+        for problems in _in_chunks(pose_by_table(questions, faults, self.language)):
+            for index, answer in zip(problems, self.answer(list(problems.values())), strict=True):
+                if isinstance(answer, Refusal):
+                    faults.append(f"question {questions[index].id}: {answer.reason}")
                 else:
-                    yield index, _for_the_asker(answer, questions[index].text)
+                    yield index, replace(answer, question=questions[index].text)
         for fault in faults:
             log.warning(fault)
 
+    def answer(self, problems: Sequence[Problem]) -> list[Answer | Refusal]:
+        """What a user is told of each problem.
+
+        An answer that rests on an ambiguous date is refused, and the confidence is capped where
+        the question names nothing in its table.
+        """
+        return list(map(_finished, self.solve(problems)))
+
     @small_network_mode()
     def solve(self, problems: Sequence[Problem]) -> list[Answer]:
+        """The networks' answer to each problem, before the checks of `answer`."""
+        if any(problem.language != self.language for problem in problems):
+            raise LanguageError(
+                "a model's problems must be posed in its language, `model.language`"
+            )
         settings = self.ranker.settings if self.ranker else None
         width = settings.beam_width if settings else POLICY_BEAM_WIDTH
-        beams = list(zip(*(decode(own, problems, width) for own in self.policies), strict=True))
+        beams = list(
+            zip(*(decode(policy, problems, width) for policy in self.policies), strict=True)
+        )
         scores = self.ranker.score_tokens(problems, beams) if self.ranker else [()] * len(beams)
         return [
-            choose(*own, settings, self.calibration)
-            for own in zip(problems, beams, scores, strict=True)
+            choose(*question, settings, self.calibration)
+            for question in zip(problems, beams, scores, strict=True)
         ]
 
     def without_ranker(self) -> "Model":
@@ -108,7 +142,7 @@ class Model:
         for index, policy in enumerate(self.policies):
             weights |= prefixed(f"policy-{index}", policy.state_dict())
         description = {
-            "language": _LANGUAGE,
+            "language": self.language.description(),
             "policies": [policy.encoder.settings.model_dump() for policy in self.policies],
             "ranker": self.ranker.settings.model_dump() if self.ranker else None,
             "calibration": self.calibration._asdict(),
@@ -122,21 +156,21 @@ class Model:
         With no path, it is the model inside the package.
         """
         with read_model(None if path is None else Path(path), "qa") as (description, weights):
-            if description["language"] != _LANGUAGE:
-                raise StorageError(f"{path} is not a model for this version's table language")
+            try:
+                language = Language.from_description(description["language"])
+            except LanguageError as fault:
+                raise StorageError(f"{path}: {fault}") from fault
             policies = tuple(
                 Policy.from_weights(
-                    EncoderSettings(**settings), section(f"policy-{index}", weights)
+                    EncoderSettings(**settings), section(f"policy-{index}", weights), language
                 )
                 for index, settings in enumerate(description["policies"])
             )
             ranker = None
             if description["ranker"]:
                 ranker = Ranker.from_weights(
-                    RankerSettings(**description["ranker"]), section("ranker", weights)
+                    RankerSettings(**description["ranker"]), section("ranker", weights), language
                 )
-            if not policies:
-                raise ValueError("a model needs a policy")
             slopes = {name: float(value) for name, value in description["calibration"].items()}
             return cls(policies, ranker, Calibration(**slopes))
 
@@ -151,20 +185,19 @@ def _in_chunks(by_table: Iterable[dict[int, Problem]]) -> Iterator[dict[int, Pro
     yield waiting
 
 
-def _doubt(answer: Answer) -> str | None:
-    return date_ambiguity(answer.problem, answer.beam[0].actions)
-
-
-def _for_the_asker(answer: Answer, question: str) -> Answer:
+def _finished(answer: Answer) -> Answer | Refusal:
+    if ambiguity := date_ambiguity(answer.problem, answer.beam[0].actions):
+        return Refusal(ambiguity)
     most = _MOST_CONFIDENCE_IF_FOREIGN if is_foreign(answer.problem) else 1.0
-    return replace(answer, question=question, confidence=min(answer.confidence, most))
+    return replace(answer, confidence=min(answer.confidence, most))
 
 
-def _pose(table: Table, question: str) -> Problem:
+def _pose(table: Table, question: str, language: Language) -> Problem:
     """The work that a table's questions share is kept for as long as the table lives."""
     if not isinstance(question, str):
         raise DataError(f"a question is text, not {type(question).__name__}")
-    if table not in _makers:
+    makers = _makers.setdefault(table, {})
+    if language not in makers:
         # A maker that held the table itself would keep its own key alive.
-        _makers[table] = ProblemMaker(weakref.proxy(table))
-    return replace(_makers[table].pose(question), table=table)
+        makers[language] = ProblemMaker(weakref.proxy(table), language)
+    return replace(makers[language].pose(question), table=table)

@@ -4,7 +4,7 @@ import numpy as np
 
 from rlsys.envs.tables.datasets.questions import Example
 from rlsys.envs.tables.datasets.scoring import TargetFinder, gold_answer
-from rlsys.envs.tables.features.contexts import CONTEXT_COUNT
+from rlsys.envs.tables.features.contexts import context_count
 from rlsys.envs.tables.features.problem import ProblemMaker
 from rlsys.envs.tables.table import Table
 from rlsys.qa.settings import TrainSettings
@@ -72,7 +72,7 @@ def example(table, question, *answer):
 
 
 def random_scores(problem, seed, spread=0.4):
-    shape = (len(problem.world.actions), CONTEXT_COUNT)
+    shape = (len(problem.world.actions), context_count(problem.language))
     return np.random.default_rng(seed).normal(0, spread, shape).astype(np.float32)
 
 

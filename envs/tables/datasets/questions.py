@@ -15,6 +15,7 @@ from rlsys.envs.tables.datasets.download import locate
 from rlsys.envs.tables.datasets.gold import WrittenAnswer
 from rlsys.envs.tables.datasets.scoring import TargetFinder, Value, gold_answer, is_correct
 from rlsys.envs.tables.features.problem import Problem, ProblemMaker
+from rlsys.envs.tables.language.grammar import LANGUAGE, Language
 from rlsys.envs.tables.language.space import Target
 from rlsys.envs.tables.reading.reader import read_grid, read_table
 from rlsys.envs.tables.table import Table
@@ -264,7 +265,9 @@ def _items(field: str) -> list[str]:
     return [_unescape(item) for item in field.split("|") if item]
 
 
-def pose_by_table(questions: Sequence[Question], faults: list[str]) -> Iterator[dict[int, Problem]]:
+def pose_by_table(
+    questions: Sequence[Question], faults: list[str], language: Language = LANGUAGE
+) -> Iterator[dict[int, Problem]]:
     """Each table's problems, by their index in `questions`.
 
     A table or question that cannot be read gives no problem, and is named in `faults`.
@@ -274,7 +277,7 @@ def pose_by_table(questions: Sequence[Question], faults: list[str]) -> Iterator[
         groups[question.table, question.sheet].append(index)
     for (path, sheet), indices in groups.items():
         try:
-            maker = ProblemMaker(read_table(path, sheet))
+            maker = ProblemMaker(read_table(path, sheet), language)
         except TableError as fault:
             faults.append(f"{fault} (questions affected: {len(indices)})")
             continue
@@ -288,10 +291,12 @@ def pose_by_table(questions: Sequence[Question], faults: list[str]) -> Iterator[
             yield problems
 
 
-def make_examples(questions: Sequence[Question], faults: list[str]) -> dict[int, Example]:
+def make_examples(
+    questions: Sequence[Question], faults: list[str], language: Language = LANGUAGE
+) -> dict[int, Example]:
     """The example of each question that can be read, by its index and in that order."""
     examples = {}
-    for problems in pose_by_table(questions, faults):
+    for problems in pose_by_table(questions, faults, language):
         table, finder = next(iter(problems.values())).table, None
         for index, problem in problems.items():
             gold = questions[index].answer

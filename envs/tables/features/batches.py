@@ -13,7 +13,6 @@ from rlsys.envs.tables.features.question import (
     WORD_SHAPES,
     QuestionFeatures,
 )
-from rlsys.envs.tables.language.operators import OPERATORS
 from rlsys.envs.tables.linking.linker import IN_CELL, RELATION_COUNT
 
 COLUMN_LINKS = 4 * RELATION_COUNT
@@ -45,7 +44,7 @@ def collate(questions: Sequence[QuestionFeatures]) -> QuestionBatch:
     length = max(len(question.words) for question in questions)
     codes = np.full((count, length), PADDING, np.int32)
     shapes = np.zeros((count, length, WORD_SHAPES), np.bool_)
-    hinted = np.zeros((count, length, len(OPERATORS)), np.bool_)
+    hinted = np.zeros((count, length, questions[0].hints.shape[1]), np.bool_)
     relations = np.zeros((count, width, length, RELATION_COUNT), np.bool_)
     has_column = np.zeros((count, width), np.bool_)
     column_words = np.full((count, width, 2, COLUMN_WORDS), PADDING, np.int32)
@@ -114,9 +113,9 @@ def _hints_near(
     first_word, last_word = np.vstack([mentions, (0, 0)])[mention].T
     near = [
         hints.max(axis=1)[question, operator],
-        before.reshape(-1, len(OPERATORS))[first_word, operator] & (mention >= 0),
-        after.reshape(-1, len(OPERATORS))[last_word, operator] & (mention >= 0),
-        by_name.reshape(-1, len(OPERATORS))[fields[field, 0], operator] & (field >= 0),
+        before.reshape(-1, hints.shape[2])[first_word, operator] & (mention >= 0),
+        after.reshape(-1, hints.shape[2])[last_word, operator] & (mention >= 0),
+        by_name.reshape(-1, hints.shape[2])[fields[field, 0], operator] & (field >= 0),
     ]
     return np.stack(near, axis=1)
 

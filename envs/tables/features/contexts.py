@@ -3,14 +3,17 @@
 A policy scores each action of a question once, in every context. The logit of an action in a
 state is then a sum of `LOOKUPS` entries of that [action, context] table, so search never calls
 the network, and the learner rebuilds the same logits from the same indices.
+
+The contexts are, in order: after each operator of the language, at the start, before each operator,
+in each stage, and those that all languages have in common.
 """
 
 from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.jit import leaf
-from rlsys.envs.tables.language.grammar import STAGES
-from rlsys.envs.tables.language.operators import OPERATORS
+from rlsys.envs.tables.language.grammar import Language
 from rlsys.envs.tables.language.space import (
     COLUMN,
+    LANGUAGE_INDEX,
     LITERAL,
     MARKED_WORDS,
     NONE,
@@ -25,19 +28,20 @@ from rlsys.envs.tables.language.space import (
 )
 
 _SIZES = 7
-_AFTER_OPERATOR = 0
-_AT_START = _AFTER_OPERATOR + len(OPERATORS)
-_BEFORE_OPERATOR = _AT_START + 1
-_STAGE = _BEFORE_OPERATOR + len(OPERATORS)
-_ROWS_IN = _STAGE + len(STAGES)
+# The last contexts, which every language has, counted from the first of them.
+_ROWS_IN = 0
 _ROWS_OUT = _ROWS_IN + _SIZES
 _COLUMN_REUSE = _ROWS_OUT + _SIZES
 _WORDS_LEFT = _COLUMN_REUSE + 9
 _ALWAYS = _WORDS_LEFT + 4
-CONTEXT_COUNT = _ALWAYS + 1
+_COMMON_COUNT = _ALWAYS + 1
 LOOKUPS = 8
 _BY_RESULT = 3
 _NEXT_COLUMN = 8
+
+
+def context_count(language: Language) -> int:
+    return 2 * len(language.names) + 1 + len(language.stages) + _COMMON_COUNT
 
 
 @leaf
@@ -60,7 +64,12 @@ def _without_span(words: int, actions: Ints, action: int) -> int:
 def write_lookups(space: Space, prefix: Ints, row_set: int, offered: Ints, lookups: Ints) -> None:
     """Fill [offered action, LOOKUPS] with flat indices into the table of scores."""
     actions, height = space.world.actions, space.world.values.shape[1]
-    stage, rows_in = stage_of(actions, prefix), _size_class(space.sizes[row_set], height)
+    stage = stage_of(actions, space.world.next_stages, prefix)
+    rows_in = _size_class(space.sizes[row_set], height)
+    at_start = space.world.operator_count
+    before_operator, in_stage = at_start + 1, 2 * at_start + 1
+    common = in_stage + len(space.world.next_stages)
+    contexts = common + _COMMON_COUNT
     results = space.results[space.entries[row_set]]
     unused = space.world.linked_words
     for earlier in prefix:
@@ -86,19 +95,19 @@ def write_lookups(space: Space, prefix: Ints, row_set: int, offered: Ints, looku
         while left and runs < 3:
             left, runs = left & (left - 1), runs + 1
 
-        own, out = action * CONTEXT_COUNT, lookups[index]
-        out[0] = own + _ALWAYS
-        out[1] = own + _STAGE + stage
-        out[2] = own + _ROWS_IN + rows_in
-        out[_BY_RESULT] = own + _ROWS_OUT + _size_class(size, height)
-        out[4] = own + _COLUMN_REUSE + reuse
-        out[7] = own + _WORDS_LEFT + runs
+        first, out = action * contexts, lookups[index]
+        out[0] = first + common + _ALWAYS
+        out[1] = first + in_stage + stage
+        out[2] = first + common + _ROWS_IN + rows_in
+        out[_BY_RESULT] = first + common + _ROWS_OUT + _size_class(size, height)
+        out[4] = first + common + _COLUMN_REUSE + reuse
+        out[7] = first + common + _WORDS_LEFT + runs
         if len(prefix):
-            out[5] = own + _AFTER_OPERATOR + actions[prefix[-1], OPERATOR]
+            out[5] = first + actions[prefix[-1], LANGUAGE_INDEX]
             # The action before has a say too: the words around "after France" ask for `next`.
-            out[6] = prefix[-1] * CONTEXT_COUNT + _BEFORE_OPERATOR + operator
+            out[6] = prefix[-1] * contexts + before_operator + actions[action, LANGUAGE_INDEX]
         else:
-            out[5] = out[6] = own + _AT_START
+            out[5] = out[6] = first + at_start
 
 
 @leaf
@@ -112,7 +121,7 @@ def logit_of(scores: Floats, lookups: Ints) -> float:
 @leaf
 def highest_logit(scores: Floats, lookups: Ints) -> float:
     """The most that an action's logit can be, however many rows it returns."""
-    first = lookups[_BY_RESULT] // CONTEXT_COUNT * CONTEXT_COUNT + _ROWS_OUT
+    first = lookups[0] - _ALWAYS + _ROWS_OUT
     best = scores[first]
     for size in range(1, _SIZES):
         best = max(best, scores[first + size])

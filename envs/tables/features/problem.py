@@ -10,12 +10,14 @@ from rlsys.envs.errors import DataError
 from rlsys.envs.tables.features import question as features
 from rlsys.envs.tables.features.question import QuestionFeatures
 from rlsys.envs.tables.language.declaration import Gives, Operator, Role
+from rlsys.envs.tables.language.grammar import LANGUAGE, Language
 from rlsys.envs.tables.language.literals import Kind, Literal
-from rlsys.envs.tables.language.operators import OPERATORS
+from rlsys.envs.tables.language.operators import OPCODES
 from rlsys.envs.tables.language.polar import TruthWords, find_truth_words
 from rlsys.envs.tables.language.program import Program, Step, make_world
 from rlsys.envs.tables.language.space import (
     FIELD,
+    LANGUAGE_INDEX,
     LITERAL,
     MARKED_WORDS,
     NONE,
@@ -34,7 +36,7 @@ MAX_QUESTION_WORDS = 200
 _MOST_PAIRS = 12
 
 # A row of `TableWorld.actions`.
-_Action = tuple[int, int, int, int, int, int, int]
+_Action = tuple[int, int, int, int, int, int, int, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,7 @@ class Problem:
     truth_words: tuple[str, str]
     world: TableWorld
     features: QuestionFeatures
+    language: Language
 
     @property
     def size(self) -> int:
@@ -87,10 +90,10 @@ def batches_by_size(problems: Sequence[Problem], batch_size: int) -> list[list[i
 
 
 class ProblemMaker:
-    """Poses questions on one table, and does once what they have in common."""
+    """Poses questions on one table in one language, and does once what they have in common."""
 
-    def __init__(self, table: Table) -> None:
-        self.table = table
+    def __init__(self, table: Table, language: Language = LANGUAGE) -> None:
+        self.table, self.language = table, language
         self._linker = Linker(table)
         self._columns = features.column_features(table)
         self._views = [int(view) for _, view in table.fields]
@@ -111,7 +114,7 @@ class ProblemMaker:
         suited = {Gives.TRUTH: truth_words is not None, Gives.HEADER: bool(self.table.series)}
         offered = [
             action
-            for index, operator in enumerate(OPERATORS)
+            for index, operator in enumerate(self.language.operators)
             if not (operator.cues and operator.cues.isdisjoint(stems))
             if suited.get(operator.gives, True)
             for action in self._actions(index, operator, links)
@@ -119,7 +122,9 @@ class ProblemMaker:
         actions, truth_words = np.array(offered, np.int32), truth_words or TruthWords()
         literals = [mention.literal for mention in links.mentions]
         spans = [(mention.start, mention.end - 1) for mention in links.mentions]
-        shapes, hints = features.shapes_and_hints(question_words, links, truth_words.alternative)
+        shapes, hints = features.shapes_and_hints(
+            question_words, links, truth_words.alternative, self.language
+        )
         seen = QuestionFeatures(
             words=np.array([features.word_code(word) for word in question_words], np.int32),
             shapes=shapes,
@@ -129,19 +134,21 @@ class ProblemMaker:
             fields=self._fields,
             mentions=np.array(spans, np.int32).reshape(-1, 2),
             mention_features=features.mention_features(self.table, question_words, links),
-            actions=actions[:, [OPERATOR, FIELD, OTHER, LITERAL]],
+            actions=actions[:, [LANGUAGE_INDEX, FIELD, OTHER, LITERAL]],
         )
         linked = links.relations[:, :MARKED_WORDS, IN_CELL:].nonzero()[1].tolist()
-        world = make_world(self.table, actions, literals)._replace(
+        world = make_world(self.table, actions, literals, self.language)._replace(
             linked_words=sum(1 << word for word in set(linked))
         )
-        return Problem(self.table, question_words, literals, truth_words.words, world, seen)
+        return Problem(
+            self.table, question_words, literals, truth_words.words, world, seen, self.language
+        )
 
     def _actions(self, index: int, operator: Operator, links: Links) -> Iterator[_Action]:
-        fields = self.table.fields
+        fields, opcode = self.table.fields, OPCODES[operator.name]
         if operator.other_views:
             for field, other in self._pairs(operator, links):
-                yield index, field, fields[field].column, other, NONE, NONE, NONE
+                yield opcode, index, field, fields[field].column, other, NONE, NONE, NONE
             return
         suited = [(NONE, NONE)]
         if operator.views and Kind.NUMBER not in operator.literals:
@@ -150,18 +157,18 @@ class ProblemMaker:
             ]
         if not operator.literals:
             for field, column in suited:
-                yield index, field, column, NONE, NONE, NONE, NONE
+                yield opcode, index, field, column, NONE, NONE, NONE, NONE
             return
         needs_rows = "matches" in operator.parameters and operator.gives is not Gives.TRUTH
         for place, (literal, start, end, *_) in enumerate(links.mentions):
             if literal.kind in operator.literals and (
                 not needs_rows or any(literal.rows.tobytes())
             ):
-                own = (
+                targets = (
                     suited if literal.field == NONE else [(literal.field, fields[literal.field][0])]
                 )
-                for field, column in own:
-                    yield index, field, column, NONE, place, start, end
+                for field, column in targets:
+                    yield opcode, index, field, column, NONE, place, start, end
 
     def _suited(self, views: int, links: Links) -> list[int]:
         views = int(views)

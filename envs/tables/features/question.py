@@ -11,8 +11,8 @@ import numpy as np
 
 from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.jit import kernel
+from rlsys.envs.tables.language.grammar import Language
 from rlsys.envs.tables.language.literals import NO_FIELD, Kind
-from rlsys.envs.tables.language.operators import OPERATORS
 from rlsys.envs.tables.linking.linker import IN_CELL, IN_HEADER, MEANS_HEADER, Links, header_words
 from rlsys.envs.tables.table import Table, words
 from rlsys.envs.tables.table.views import View
@@ -48,19 +48,18 @@ def word_code(word: str) -> int:
 
 
 @lru_cache(maxsize=1 << 16)
-def _word_flags(word: str) -> bytes:
+def _shape_and_stem(word: str) -> tuple[bytes, str]:
     endings = (word not in words.STOP_WORDS and word.endswith(ending) for ending in _ENDINGS)
-    stem = words.stem(word)
-    return bytes([False, False, *endings, *[stem in operator.hints for operator in OPERATORS]])
+    return bytes([False, False, *endings]), words.stem(word)
 
 
 def shapes_and_hints(
-    question: list[str], links: Links, alternative: int | None
+    question: list[str], links: Links, alternative: int | None, language: Language
 ) -> tuple[Flags, Flags]:
     """[word, WORD_SHAPES], and [word, operator] whether the word speaks for the operator."""
-    flags = np.frombuffer(bytearray().join(map(_word_flags, question)), np.bool_).reshape(
-        len(question), -1
-    )
+    hints, no_hints = language.hints, bytes(len(language.names))
+    rows = [shape + hints.get(stem, no_hints) for shape, stem in map(_shape_and_stem, question)]
+    flags = np.frombuffer(bytearray().join(rows), np.bool_).reshape(len(question), -1)
     flags[:, 0] = links.quantities
     if alternative is not None:
         # A program asks whether the first of "more or less" holds.
@@ -133,14 +132,14 @@ def _field_statistics(values: Floats) -> Floats:
     """[field, statistic]: how full, varied, sorted, whole, year-like and large the values are."""
     statistics = np.zeros((len(values), _STATISTICS), np.float64)
     for field in range(len(values)):
-        present = rising = falling = counting = whole = yearlike = zero = own = 0
+        present = rising = falling = counting = whole = yearlike = zero = distinct = 0
         previous, magnitude = math.nan, 0.0
         for row in range(values.shape[1]):
             value = values[field, row]
             if math.isnan(value):
                 continue
             present += 1
-            own += value == row  # A text that no earlier row holds.
+            distinct += value == row  # A text that no earlier row holds.
             rising += value > previous
             falling += value < previous
             counting += value == previous + 1
@@ -150,7 +149,7 @@ def _field_statistics(values: Floats) -> Floats:
             magnitude += min(math.log1p(abs(value)) / 10, 2.0)
             previous = value
         statistics[field, 0] = present / values.shape[1]
-        for place, count in enumerate((own, rising, falling, counting, whole, yearlike, zero)):
+        for place, count in enumerate((distinct, rising, falling, counting, whole, yearlike, zero)):
             statistics[field, 1 + place] = count / max(present, 1)
         statistics[field, 8] = magnitude / max(present, 1)
     return statistics
@@ -195,7 +194,7 @@ def mention_features(table: Table, question: list[str], links: Links) -> Floats:
 class QuestionFeatures(NamedTuple):
     words: Ints  # [word]
     shapes: Flags  # [word, WORD_SHAPES]
-    hints: Flags  # [word, operator]
+    hints: Flags  # [word, operator] Operators are numbered as in the language, here and below.
     relations: Flags  # [column, word, relation]
     columns: ColumnFeatures
     fields: Ints  # [field, 2] column and index of the view

@@ -98,8 +98,8 @@ class Operator:
     hints: frozenset[str]
 
 
-class Language:
-    """A list of operators, each known to kernels by its index."""
+class Registry:
+    """The declared operators. Kernels know each by its index here, its opcode."""
 
     def __init__(self) -> None:
         self.operators: list[Operator] = []
@@ -148,16 +148,16 @@ class Language:
         )
 
     def compile(self) -> Callable[..., float]:
-        """One subroutine, `(index, *parameters)`, that runs any operator; 0 if it gives rows.
+        """One subroutine, `(opcode, *parameters)`, that runs any operator; 0 if it gives rows.
 
         Numba cannot cache code that calls through a table of functions, so this spells out
         the branches.
         """
-        lines = [f"def run_operator(index, {', '.join(_PARAMETERS)}):"]
-        for index, operator in enumerate(self.operators):
+        lines = [f"def run_operator(opcode, {', '.join(_PARAMETERS)}):"]
+        for opcode, operator in enumerate(self.operators):
             call = f"{operator.name}({', '.join(operator.parameters).replace('places', 'bounds')})"
             action = call if operator.gives is Gives.ROWS else f"return 1.0 * {call}"
-            lines.append(f"    {'elif' if index else 'if'} index == {index}: {action}")
+            lines.append(f"    {'elif' if opcode else 'if'} opcode == {opcode}: {action}")
         lines.append("    return 0.0")
         namespace: dict[str, Any] = {op.name: op.function for op in self.operators}
         exec("\n".join(lines), namespace)

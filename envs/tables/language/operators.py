@@ -1,7 +1,10 @@
-"""The operators of the program language. See `language` for how to read a declaration.
+"""The operators of the program language. See `declaration` for how to read a declaration.
 
 A missing value is NaN, so every comparison with it is false; an operator that has no number to
 give returns NaN, and is then not offered.
+
+Stored models name their operators, so a new one may be declared anywhere in this file. What an
+existing name means must not change, and that includes its types, cues and hints.
 """
 
 import math
@@ -17,12 +20,12 @@ from rlsys.envs.tables.language.declaration import (
     Comparable,
     Dates,
     Header,
-    Language,
     Measures,
     Numbers,
     OneRow,
     Ordered,
     Ranks,
+    Registry,
     Role,
     Rows,
     SeveralRows,
@@ -32,8 +35,8 @@ from rlsys.envs.tables.language.literals import Bounds
 from rlsys.envs.tables.table.dates import day_number
 from rlsys.envs.tables.table.rowsets import RowSet, add, has, size
 
-_language = Language()
-operator = _language.operator
+_registry = Registry()
+operator = _registry.operator
 
 SIGNIFICANT_DIGITS = 15
 _LEAST_NORMAL = sys.float_info.min
@@ -444,18 +447,18 @@ def min_mean(
     _keep_best_group(rows, values, others, -1.0, True, tally, out)
 
 
-_language.union(
+_registry.union(
     where,
     "add the rows where {field} {matches}",
     cues=f"or and nor both {_GAP}",
     hints="or and than",
 )
-_language.union(first, "add the table's first row", cues="first top", hints="and between")
-_language.union(last, "add the table's last row", cues="last bottom final", hints="and between")
-_language.union(
+_registry.union(first, "add the table's first row", cues="first top", hints="and between")
+_registry.union(last, "add the table's last row", cues="last bottom final", hints="and between")
+_registry.union(
     argmax, "add the table's rows with the highest {field}", cues="difference", hints="most highest"
 )
-_language.union(
+_registry.union(
     argmin, "add the table's rows with the lowest {field}", cues="difference", hints="least lowest"
 )
 
@@ -679,5 +682,6 @@ def count_below(rows: AnyRows, places: Bounds) -> bool:
     return len(rows) < places.high
 
 
-OPERATORS = tuple(_language.operators)
-run_operator = _language.compile()
+OPERATORS = tuple(_registry.operators)
+OPCODES = {operator.name: opcode for opcode, operator in enumerate(OPERATORS)}
+run_operator = _registry.compile()

@@ -13,6 +13,7 @@ from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.errors import ProgramError
 from rlsys.envs.jit import kernel
 from rlsys.envs.tables.language.declaration import Gives
+from rlsys.envs.tables.language.grammar import LANGUAGE, Language
 from rlsys.envs.tables.language.literals import STATES, Kind, Literal
 from rlsys.envs.tables.language.operators import OPERATORS, SIGNIFICANT_DIGITS
 from rlsys.envs.tables.language.polar import YES_OR_NO
@@ -83,7 +84,7 @@ class Program:
     def run(self) -> Result:
         """Execute the program on its table."""
         actions = [
-            (step.operator, step.field, NONE, step.other, place, NONE, NONE)
+            (step.operator, NONE, step.field, NONE, step.other, place, NONE, NONE)
             for place, step in enumerate(self.steps)
         ]
         world = make_world(self.table, np.array(actions, np.int32), [s.literal for s in self.steps])
@@ -104,7 +105,7 @@ class Program:
         # A count reads no column of its own; it stands on the last one that chose its rows.
         field = next((step.field for step in reversed(self.steps) if step.field != NONE), 0)
         field = self.table.series[int(values[0])] if gives is Gives.HEADER else field
-        columns = [self.table.fields[own].column for own in (field, output.other) if own != NONE]
+        columns = [self.table.fields[read].column for read in (field, output.other) if read != NONE]
         return Result(answer, [(row, column) for row in rows for column in columns])
 
     def _print(self, step: Step) -> str:
@@ -135,14 +136,17 @@ class Program:
         return english.format(**parts)
 
 
-def make_world(table: Table, actions: Ints, literals: Sequence[Literal | None]) -> TableWorld:
+def make_world(
+    table: Table, actions: Ints, literals: Sequence[Literal | None], language: Language = LANGUAGE
+) -> TableWorld:
     matches = np.zeros((len(literals) + 1, -(-table.row_count // 64)), np.uint64)
     bounds = np.zeros((len(literals) + 1, 3))
     for index, literal in enumerate(literals):
         if literal is not None:
             matches[index], bounds[index] = literal.rows, literal.bounds
+    series = table.series.start, table.series.stop
     return TableWorld(
-        table.values, actions, matches, bounds, (table.series.start, table.series.stop)
+        table.values, actions, matches, bounds, series, language.next_stages, len(language.names)
     )
 
 

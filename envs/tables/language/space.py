@@ -11,14 +11,16 @@ import numpy as np
 from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.jit import kernel, leaf, subroutine
 from rlsys.envs.tables.language.declaration import Gives, Role
-from rlsys.envs.tables.language.grammar import FORBIDDEN, MAX_LENGTH, next_stage
+from rlsys.envs.tables.language.grammar import FORBIDDEN, MAX_LENGTH
 from rlsys.envs.tables.language.literals import Bounds
 from rlsys.envs.tables.language.operators import OPERATORS, distinct_texts, run_operator
 from rlsys.envs.tables.table import rowsets
 from rlsys.envs.tables.table.rowsets import RowSet
 
 # The columns of `TableWorld.actions`. A part that an action lacks is NONE.
-OPERATOR, FIELD, COLUMN, OTHER, LITERAL, SPAN_START, SPAN_END = range(7)
+# OPERATOR is the index in `OPERATORS`, which the executor needs, and which moves as operators are
+# declared. Networks see only LANGUAGE_INDEX, the operator's place in the question's language.
+OPERATOR, LANGUAGE_INDEX, FIELD, COLUMN, OTHER, LITERAL, SPAN_START, SPAN_END = range(8)
 NONE = -1
 NOT_RUN = -2
 ALL_ROWS = 0
@@ -40,6 +42,8 @@ class TableWorld(NamedTuple):
     matches: RowSet  # [literal, word], with a last row for NONE
     bounds: Floats  # [literal, 3], likewise
     series: tuple[int, int]  # The first field of the table's series, and the one after its last.
+    next_stages: Ints  # [stage, role] of the language
+    operator_count: int  # Of the language.
     linked_words: int = 0  # A bit for each word of the question that is in a cell or a quantity.
 
 
@@ -232,10 +236,10 @@ def run_role(space: Space, row_set: int, role: int) -> int:
 
 
 @leaf
-def stage_of(actions: Ints, prefix: Ints) -> int:
+def stage_of(actions: Ints, next_stages: Ints, prefix: Ints) -> int:
     stage = 0
     for action in prefix:
-        stage = next_stage(stage, ROLES[actions[action, OPERATOR]])
+        stage = next_stages[stage, ROLES[actions[action, OPERATOR]]]
     return stage
 
 
@@ -272,11 +276,11 @@ def _may_follow(actions: Ints, prefix: Ints, action: int) -> bool:
 
 
 @leaf
-def _next_roles(actions: Ints, prefix: Ints) -> int:
+def _next_roles(actions: Ints, next_stages: Ints, prefix: Ints) -> int:
     """One bit for each role that may follow."""
-    stage, roles = stage_of(actions, prefix), 1 << OUTPUT
+    stage, roles = stage_of(actions, next_stages, prefix), 1 << OUTPUT
     for role in range(OUTPUT):
-        roles |= (next_stage(stage, role) != FORBIDDEN) << role
+        roles |= (next_stages[stage, role] != FORBIDDEN) << role
     return roles
 
 
@@ -284,7 +288,8 @@ def _next_roles(actions: Ints, prefix: Ints) -> int:
 def propose(space: Space, prefix: Ints, row_set: int, proposed: Ints) -> int:
     """Write the actions that may follow `prefix` if they prove to have a result; run none."""
     actions, count = space.world.actions, 0
-    roles, results = _next_roles(actions, prefix), space.results[entry_of(space, row_set)]
+    roles = _next_roles(actions, space.world.next_stages, prefix)
+    results = space.results[entry_of(space, row_set)]
     for action in range(len(actions)):
         possible = roles >> ROLES[actions[action, OPERATOR]] & 1 and results[action] != NONE
         if possible and _may_follow(actions, prefix, action):
@@ -299,7 +304,7 @@ def offer(space: Space, prefix: Ints, row_set: int, offered: Ints) -> int:
 
     Each has a result, and changes the rows. `count` accepts any rows, so none is a dead end.
     """
-    roles = _next_roles(space.world.actions, prefix)
+    roles = _next_roles(space.world.actions, space.world.next_stages, prefix)
     for role in range(OUTPUT + 1):
         if roles >> role & 1:
             run_role(space, row_set, role)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rlsys.actors.tables import beam
-from rlsys.envs.tables.features.contexts import CONTEXT_COUNT
+from rlsys.envs.tables.features.contexts import context_count
 from rlsys.envs.tables.features.problem import ProblemMaker
 from rlsys.envs.tables.table import Table, shapes, words
 
@@ -62,13 +62,15 @@ def test_cells_read_by_their_shape_are_read_as_one_by_one(forms, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_frugal_search_finds_the_best_programs(seed, monkeypatch):
+def test_a_lazy_search_finds_the_best_programs(seed, monkeypatch):
     random = np.random.default_rng(seed)
     columns = [[f"n{n}" for n in range(200)], *random.integers(30, size=(3, 200)).astype(str)]
     problem = ProblemMaker(
         Table(["name", "a", "b", "c"], [list(map(str, c)) for c in columns])
     ).pose("which name after n7 has the most a, with b above 12 or c of 3?")
-    scores = random.normal(0, 2, (len(problem.world.actions), CONTEXT_COUNT)).astype(np.float32)
+    scores = random.normal(
+        0, 2, (len(problem.world.actions), context_count(problem.language))
+    ).astype(np.float32)
     full = beam.beam_search(problem.world, scores, 8)
     monkeypatch.setattr(beam, "MOST_WORK", 0)
     lazy = beam.beam_search(problem.world, scores, 8)

@@ -142,7 +142,7 @@ def test_a_program_on_orders_gives_its_answer(program, answer):
         ),
     ],
 )
-def test_views_places_and_verdicts_read_as_english(program, english):
+def test_views_places_and_truth_words_read_as_english(program, english):
     assert parse_program(program, ORDERS).in_english() == english
 
 

@@ -1,4 +1,4 @@
-"""Drills: generated questions, each with the program that it was worded from."""
+"""Takes tables, and gives drills: generated questions, each with the program that answers it."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from rlsys.envs.tables.datasets.drills.patterns import QUESTIONS, Entry, weighte
 from rlsys.envs.tables.datasets.drills.wording import Draft, UnfitError
 from rlsys.envs.tables.datasets.questions import Example
 from rlsys.envs.tables.features.problem import Problem, ProblemMaker
-from rlsys.envs.tables.language.grammar import MAX_LENGTH
+from rlsys.envs.tables.language.grammar import LANGUAGE, MAX_LENGTH, Language
 from rlsys.envs.tables.language.operators import OPERATORS
 from rlsys.envs.tables.language.program import Step
 from rlsys.envs.tables.language.space import (
@@ -61,17 +61,22 @@ class Drill(NamedTuple):
         return answer == self.answer
 
 
-def make_drills(tables: Sequence[Table], count: int, seed: int) -> list[Drill]:
-    """Questions on some of these tables and on made-up ones, in random order."""
+def make_drills(
+    tables: Sequence[Table], count: int, seed: int, language: Language = LANGUAGE
+) -> list[Drill]:
+    """Questions on some of these tables and on made-up ones, in random order.
+
+    A question is passed over if the language cannot spell its program.
+    """
     random = Random(seed)
-    tables = [own for own in tables if own.row_count * len(own.columns) <= _MOST_CELLS]
+    tables = [table for table in tables if table.row_count * len(table.columns) <= _MOST_CELLS]
     drills: list[Drill] = []
     # Some kinds suit few tables, so each is tried on several.
     recent: deque[tuple[Topic, ProblemMaker]] = deque(maxlen=_TABLES_TRIED)
     while len(drills) < count:
         is_real = tables and random.random() < _REAL_SHARE
         topic = topic_of(random.choice(tables)) if is_real else made_up_topic(random)
-        recent.append((topic, ProblemMaker(topic.table)))
+        recent.append((topic, ProblemMaker(topic.table, language)))
         for _ in range(min(_DRILLS_PER_TABLE, 2 * len(recent))):
             kind = weighted(_KINDS, random)
             for topic, maker in random.sample(recent, len(recent)):
