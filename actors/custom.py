@@ -1,25 +1,30 @@
-"""An actor for any environment that a `Replayer` can search. It keeps no state worth saving."""
+"""An actor and an agent for any environment that a `Replayer` can search."""
 
 from collections.abc import Sequence
 from heapq import nlargest
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
+import gymnasium
 import numpy as np
 
+from rlsys.actors.agent import Agent
 from rlsys.envs.arrays import Floats, Ints
+from rlsys.envs.errors import AgentError
 from rlsys.envs.experience import Assignment, Experience, NewPrograms, Record, Trajectories
-from rlsys.envs.replay import Actions, Replayer
+from rlsys.envs.replay import Actions, Replayer, action_mask, flatten
 
 # Samples that the memory holds are thrown away, so this many times as many are drawn.
 _DRAWS_PER_SAMPLE = 3
 
 
-class Policy(Protocol):
+class ObservationPolicy(Protocol):
     def score_actions(self, observations: Floats) -> Floats:
         """[state, action] logits."""
 
 
-class Line(NamedTuple):
+class Hypothesis(NamedTuple):
+    """A sequence of actions in a beam."""
+
     log_prob: float
     actions: Actions
 
@@ -28,10 +33,31 @@ class States(NamedTuple):
     observations: Floats
 
 
+class CustomAgent(Agent):
+    """It acts in an environment with the spaces of the one that `replayer` searches."""
+
+    def __init__(
+        self, env: gymnasium.Env[Any, Any], replayer: Replayer, policy: ObservationPolicy
+    ) -> None:
+        observations = replayer.observation_space
+        actions: gymnasium.Space[Any] = gymnasium.spaces.Discrete(replayer.action_count)
+        given = [getattr(env, name, None) for name in ("observation_space", "action_space")]
+        if given != [observations, actions]:
+            raise AgentError(
+                f"this model acts in one environment with the spaces of {replayer.env_id}, "
+                f"{observations} and {actions}; this one has {given[0]} and {given[1]}"
+            )
+        self._env, self._policy = env, policy
+
+    def _logits(self, observation: Any) -> Floats:
+        logits = self._policy.score_actions(flatten(self._env.observation_space, observation)[None])
+        return np.where(action_mask(self._env, observation), logits[0], -np.inf)
+
+
 class ReplayActor:
     """A record's `tried` holds the hash of each prefix below which everything has been tried."""
 
-    def __init__(self, replayer: Replayer, policy: Policy) -> None:
+    def __init__(self, replayer: Replayer, policy: ObservationPolicy) -> None:
         self._replayer, self._policy = replayer, policy
 
     def search(
@@ -40,32 +66,37 @@ class ReplayActor:
         width: int,
         closed: Sequence[set[int]] | None = None,
         random: np.random.Generator | None = None,
-    ) -> list[list[Line]]:
+    ) -> list[list[Hypothesis]]:
         """Each problem's beam, best first; or, with `random`, so many samples."""
         state_of = self._replayer.state
-        beams = [[Line(0.0, ())] * (width if random else 1) for _ in problems]
+        beams = [[Hypothesis(0.0, ())] * (width if random else 1) for _ in problems]
         while growing := [
-            (index, line, state)
+            (index, hypothesis, state)
             for index, beam in enumerate(beams)
-            for line in beam
-            if not (state := state_of(problems[index], line.actions)).ended
+            for hypothesis in beam
+            if not (state := state_of(problems[index], hypothesis.actions)).ended
         ]:
             beams = [
-                [line for line in beam if state_of(problem, line.actions).ended]
+                [hypothesis for hypothesis in beam if state_of(problem, hypothesis.actions).ended]
                 for problem, beam in zip(problems, beams, strict=True)
             ]
             masks = np.stack([state.mask for *_, state in growing])
-            logits = self._policy.score_actions(np.stack([own[2].observation for own in growing]))
+            logits = self._policy.score_actions(
+                np.stack([state.observation for *_, state in growing])
+            )
             logits = np.where(masks, logits, -np.inf)
             log_probs = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
             keys = log_probs + random.gumbel(size=masks.shape) if random else log_probs
             orders, counts = np.argsort(-keys).tolist(), masks.sum(1).tolist()
-            for (index, line, _), row, order, count in zip(
+            for (index, hypothesis, _), row, order, count in zip(
                 growing, log_probs.tolist(), orders, counts, strict=True
             ):
-                longer = [Line(line.log_prob + row[a], (*line.actions, a)) for a in order[:count]]
+                longer = [
+                    Hypothesis(hypothesis.log_prob + row[a], (*hypothesis.actions, a))
+                    for a in order[:count]
+                ]
                 if closed:
-                    longer = [own for own in longer if hash(own.actions) not in closed[index]]
+                    longer = [child for child in longer if hash(child.actions) not in closed[index]]
                 beams[index] += longer[: 1 if random else width]
             if not random:
                 beams = [nlargest(width, beam) for beam in beams]
@@ -74,20 +105,19 @@ class ReplayActor:
     def collect(self, assignment: Assignment, version: int) -> tuple[Experience, list[NewPrograms]]:
         problems, records, budget, seeds = assignment
         random = np.random.default_rng(seeds)
-        findings = self._explore(problems, records, budget.explored, random)
+        new_programs = self._explore(problems, records, budget.explored, random)
         draws = self.search(problems, _DRAWS_PER_SAMPLE * budget.sampled, random=random)
         programs: list[list[Actions | None]] = []
-        for record, found, drawn in zip(records, findings, draws, strict=True):
+        for record, found, drawn in zip(records, new_programs, draws, strict=True):
             stored = random.permutation(np.concatenate([record.rewarded, found.rewarded]))
             replayed = [tuple(row[row >= 0].tolist()) for row in stored[: budget.replayed]]
-            # In a random order, because the shorter lines come first.
+            # In a random order, because the shorter programs come first.
             shuffled = (drawn[index].actions for index in random.permutation(len(drawn)))
-            sampled = [own for own in shuffled if own not in replayed][: budget.sampled]
+            sampled = [draw for draw in shuffled if draw not in replayed][: budget.sampled]
             programs.append([*replayed, *[None] * (budget.replayed - len(replayed)), *sampled])
         slots = budget.replayed + budget.sampled
-        return Experience(
-            *self._unfold(problems, programs, budget.replayed, slots), version
-        ), findings
+        states, trajectories = self._unfold(problems, programs, budget.replayed, slots)
+        return Experience(states, trajectories, version), new_programs
 
     def _explore(
         self, problems: list[int], records: list[Record], width: int, random: np.random.Generator
@@ -95,17 +125,18 @@ class ReplayActor:
         """Try programs that were never tried: some by beam search, and some by sampling."""
         closed = [set(record.tried.tolist()) for record in records]
         rewarded: list[list[Actions]] = [[] for _ in problems]
-        for chance in (None, random) if width else ():
-            for index, beam in enumerate(self.search(problems, width, closed, chance)):
-                for actions in dict.fromkeys(line.actions for line in beam):
+        for sampler in (None, random) if width else ():
+            for index, beam in enumerate(self.search(problems, width, closed, sampler)):
+                for actions in dict.fromkeys(hypothesis.actions for hypothesis in beam):
                     if self._replayer.state(problems[index], actions).reward > 0 and actions:
                         rewarded[index].append(actions)
                     self._close(problems[index], actions, closed[index])
         return [
             NewPrograms(
-                self._padded(own), np.array(sorted(keys - set(record.tried.tolist())), np.int64)
+                self._padded(programs),
+                np.array(sorted(keys - set(record.tried.tolist())), np.int64),
             )
-            for own, keys, record in zip(rewarded, closed, records, strict=True)
+            for programs, keys, record in zip(rewarded, closed, records, strict=True)
         ]
 
     def _close(self, problem: int, actions: Actions, closed: set[int]) -> None:
@@ -130,8 +161,8 @@ class ReplayActor:
         replayer, decisions = self._replayer, {(0, ()): 0}
         steps = np.full((2, len(problems), slots, replayer.max_steps), -1)
         rewards = np.zeros((len(problems), slots), np.float32)
-        for index, own in enumerate(programs):
-            for slot, actions in enumerate(own):
+        for index, chosen in enumerate(programs):
+            for slot, actions in enumerate(chosen):
                 for step, action in enumerate(actions or ()):
                     decision = decisions.setdefault((index, actions[:step]), len(decisions))  # type: ignore[index, arg-type]
                     steps[:, index, slot, step] = decision, action

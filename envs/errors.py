@@ -34,6 +34,10 @@ class GrammarError(RlsysError):
     """A grammar is missing or malformed."""
 
 
+class AgentError(RlsysError):
+    """An agent was given an environment or an observation that does not suit its model."""
+
+
 def first_few(texts: Iterable[str], count: int, separator: str = ", ") -> str:
     """For a message: the first of `count` texts, and how many more there are."""
     shown = list(islice(texts, _MOST_NAMED))

@@ -24,6 +24,20 @@ class State(NamedTuple):
     ended: bool
 
 
+def flatten(space: gymnasium.Space[Any], observation: Any) -> Floats:
+    return np.array(spaces.flatten(space, observation), np.float32)
+
+
+def action_mask(env: gymnasium.Env[Any, Any], observation: Any) -> Flags:
+    """[action] which actions are legal after the environment's latest observation."""
+    if isinstance(observation, dict) and "action_mask" in observation:
+        return np.array(observation["action_mask"], bool)
+    if env.has_wrapper_attr("action_masks"):
+        return np.array(env.get_wrapper_attr("action_masks")(), bool)
+    name = env.spec.id if env.spec else type(env.unwrapped).__name__
+    raise RlsysError(f"{name}: needs an `action_mask` observation, or `action_masks()`")
+
+
 class Replayer:
     """Reaches a state by `reset(seed=problem)` and the actions, so nothing need be copied."""
 
@@ -38,8 +52,9 @@ class Replayer:
         if not isinstance(actions, spaces.Discrete) or actions.start != 0:
             raise RlsysError(f"{env_id}: its actions must be Discrete, and start from 0")
         self.max_steps, self.action_count = max_steps, int(actions.n)
-        self.observation_size = spaces.flatdim(self._env.observation_space)
-        self._name, self._reward = env_id, 0.0
+        self.observation_space = self._env.observation_space
+        self.observation_size = spaces.flatdim(self.observation_space)
+        self.env_id, self._reward = env_id, 0.0
         self._at: tuple[int, Actions] | None = None
         self._check_determinism()
         size = 4 * self.observation_size + self.action_count + 500
@@ -53,17 +68,10 @@ class Replayer:
         for action in remaining:
             observation, reward, terminated, truncated, _ = self._env.step(action)
             self._reward, ended = self._reward + float(reward), terminated or truncated
-        self._at, mask = (problem, actions), self._mask(observation)
-        flat = np.array(spaces.flatten(self._env.observation_space, observation), np.float32)
+        self._at, mask = (problem, actions), action_mask(self._env, observation)
+        flat = flatten(self.observation_space, observation)
         ended = ended or len(actions) == self.max_steps or not mask.any()
         return State(flat, mask, self._reward, ended)
-
-    def _mask(self, observation: Any) -> Flags:
-        if isinstance(observation, dict) and "action_mask" in observation:
-            return np.array(observation["action_mask"], bool)
-        if self._env.has_wrapper_attr("action_masks"):
-            return np.array(self._env.get_wrapper_attr("action_masks")(), bool)
-        raise RlsysError(f"{self._name}: needs an `action_mask` observation, or `action_masks()`")
 
     def _check_determinism(self) -> None:
         """A memory of action sequences would be quietly wrong otherwise."""
@@ -78,6 +86,6 @@ class Replayer:
                 again = self._play(problem, actions[:length])
                 if first[2:] != again[2:] or not np.array_equal(np.r_[first[:2]], np.r_[again[:2]]):
                     raise RlsysError(
-                        f"{self._name}: one seed and the same actions gave two outcomes. "
+                        f"{self.env_id}: one seed and the same actions gave two outcomes. "
                         "Draw all its randomness from `self.np_random`."
                     )

@@ -16,7 +16,7 @@ from rlsys.envs.parsing.treebank.trees import Tree
 Example = tuple[Tree, GuideScores | None]
 
 
-class Policy(Protocol):
+class PriorityPolicy(Protocol):
     def arrays(self) -> tuple[Floats, Floats]:
         """Its [feature] weights, and the [feature, feature] spread of their noise."""
 
@@ -37,25 +37,25 @@ class Sampling(NamedTuple):
 
 
 class ParserActor:
-    def __init__(self, world: World, examples: Sequence[Example], policy: Policy) -> None:
+    def __init__(self, world: World, examples: Sequence[Example], policy: PriorityPolicy) -> None:
         self._world, self._examples, self._policy = world, examples, policy
 
     def collect(
-        self, visits: Sequence[RolloutRequest], terms: Terms, sampling: Sampling
+        self, requests: Sequence[RolloutRequest], terms: Terms, sampling: Sampling
     ) -> tuple[Rollouts, Probes]:
         world, (weights, spread) = self._world, self._policy.arrays()
-        sampled, probed = (sum(flags) for flags in list(zip(*visits, strict=True))[2:])
+        sampled, probed = (sum(flags) for flags in list(zip(*requests, strict=True))[2:])
         rollouts = Rollouts.zeros(sampled, sampling.samples, len(weights))
         probes = Probes(np.zeros((probed, len(weights))), *np.zeros((2, probed, 2)))
         rollout_rows, probe_rows = iter(range(sampled)), iter(range(probed))
-        for visit in visits:
-            sentence = world.pose_gold(*self._examples[visit.sentence])
-            if visit.is_sampled:
+        for request in requests:
+            sentence = world.pose_gold(*self._examples[request.sentence])
+            if request.is_sampled:
                 episode = world.episode(sentence, terms, weights, soft=True)
-                run_sampled(episode, rollouts, next(rollout_rows), *sampling[1:], visit.seed)
-            if visit.is_probed:
+                run_sampled(episode, rollouts, next(rollout_rows), *sampling[1:], request.seed)
+            if request.is_probed:
                 row = next(probe_rows)
-                probes.noise[row] = np.random.default_rng(visit.seed).normal(size=len(weights))
+                probes.noise[row] = np.random.default_rng(request.seed).normal(size=len(weights))
                 move = spread @ probes.noise[row]
                 for side, moved in enumerate((weights + move, weights - move)):
                     episode = world.episode(sentence, terms, moved, soft=False)

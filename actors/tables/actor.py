@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rlsys.actors.tables.beam import beam_search
-from rlsys.actors.tables.candidates import Policy, decode
+from rlsys.actors.tables.candidates import TablePolicy, decode
 from rlsys.actors.tables.enumeration import enumerate_rewarded
 from rlsys.actors.tables.rollout import Rollout, roll_out
 from rlsys.envs.arrays import Ints
@@ -20,7 +20,7 @@ _NOTHING_TRIED = np.empty(0, np.int64)
 
 
 class TableActor:
-    def __init__(self, examples: Sequence[Example], policy: Policy) -> None:
+    def __init__(self, examples: Sequence[Example], policy: TablePolicy) -> None:
         self._examples = examples
         self._policy = policy
 

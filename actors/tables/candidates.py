@@ -18,17 +18,20 @@ from rlsys.envs.tables.table.rowsets import RowSet, ends
 _BATCH_SIZE = 64
 
 
-class Policy(Protocol):
+class TablePolicy(Protocol):
     """All that an actor knows of a policy."""
 
     def score_actions(self, questions: QuestionBatch) -> Floats:
-        """[action, context] scores of the batch's actions; see `envs.tables.contexts`."""
+        """[action, context] scores of the batch's actions; see `features.contexts`."""
 
     def score_and_attend(self, questions: QuestionBatch) -> tuple[Floats, Floats]:
         """Those scores, and each action's [action, word] attention over its question."""
 
 
-def decode(policy: Policy, problems: Sequence[Problem], width: int) -> list[Candidates]:
+Policy = TablePolicy
+
+
+def decode(policy: TablePolicy, problems: Sequence[Problem], width: int) -> list[Candidates]:
     decoded = {}
     for batch in batches_by_size(problems, _BATCH_SIZE):
         scores, attention = policy.score_and_attend(collate([problems[i].features for i in batch]))

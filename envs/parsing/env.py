@@ -24,8 +24,9 @@ class AgendaParsingEnv(gymnasium.Env[Observation, int]):
     """An episode is one sentence. An action pops one of the items on offer.
 
     An agenda can hold a hundred thousand items, so only the first `offered` are actions, in the
-    order of the feature set's starting priority. Rewards are shaped, and sum to the labelled recall
-    less λ times the time. An action that the mask forbids ends the episode with no tree.
+    order of the priority `weights · features`; by default, the feature set's starting priority.
+    Rewards are shaped, and sum to the labelled recall less λ times the time. An action that the
+    mask forbids ends the episode with no tree.
     `reset(options={"sentence": i})` picks the i-th tree. The last step's info has the `tree`, or
     None, and the `pops`.
 
@@ -45,11 +46,14 @@ class AgendaParsingEnv(gymnasium.Env[Observation, int]):
         guide: Adviser | None = None,
         offered: int = 32,
         render_mode: str | None = None,
+        weights: Sequence[float] | None = None,
     ) -> None:
         self.trees, self.render_mode = trees, render_mode
         self.feature_names = NAMES[world.describer.kind]
-        self._world, self._terms, self._guide = world, terms, guide
-        self._weights = np.array(starting_weights(world.describer.kind))
+        self.world, self._terms, self.guide = world, terms, guide
+        self.weights = np.array(
+            starting_weights(world.describer.kind) if weights is None else weights, np.float64
+        )
         self._offers = np.full(offered, NONE)
         self._features = np.zeros((offered, len(self.feature_names)), np.float32)
         self._items = np.zeros((offered, 3), np.int32)
@@ -67,9 +71,9 @@ class AgendaParsingEnv(gymnasium.Env[Observation, int]):
         super().reset(seed=seed)
         index = (options or {}).get("sentence", int(self.np_random.integers(len(self.trees))))
         self._gold, self._ended = self.trees[index], False
-        advice = self._guide.score_sentences([self._gold.words])[0] if self._guide else None
-        sentence = self._world.pose_gold(self._gold, advice)
-        self._episode = self._world.episode(sentence, self._terms, self._weights, soft=False)
+        advice = self.guide.score_sentences([self._gold.words])[0] if self.guide else None
+        sentence = self.world.pose_gold(self._gold, advice)
+        self._episode = self.world.episode(sentence, self._terms, self.weights, soft=False)
         _play(self._episode, NONE, self._offers, self._features, self._items)
         return self._observe(), {"words": self._gold.words}
 
@@ -84,7 +88,7 @@ class AgendaParsingEnv(gymnasium.Env[Observation, int]):
         self._ended, info = size != NONE, {}
         if self._ended:
             nodes = board.chart.derivation[:size]
-            tree = self._world.grammar.tree_of(self._gold.words, nodes) if size else None
+            tree = self.world.grammar.tree_of(self._gold.words, nodes) if size else None
             info = {"tree": tree, "pops": int(board.chart.counts[POPS])}
         return self._observe(), reward, self._ended, False, info
 
@@ -93,7 +97,7 @@ class AgendaParsingEnv(gymnasium.Env[Observation, int]):
 
     def render(self) -> Any:
         """The items on offer."""
-        grammar, words = self._world.grammar, self._gold.words
+        grammar, words = self.world.grammar, self._gold.words
         names = [grammar.labels[label] for label in grammar.symbol_labels]
         return "\n".join(
             f"{action}: {names[symbol]} {' '.join(words[start:end])}"

@@ -82,7 +82,7 @@ class TableQAEnv(gymnasium.Env[Observation, int]):
             program=spaces.Box(0, count, (MAX_LENGTH,), np.int32),
             rows=spaces.Box(0, 1, (1,), np.float32),
         )
-        self._action_count = count
+        self._action_count, self._ended = count, True
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -127,6 +127,17 @@ class TableQAEnv(gymnasium.Env[Observation, int]):
 
     def action_masks(self) -> np.ndarray:
         return self._mask.astype(bool)
+
+    def is_current(self, observation: Observation) -> bool:
+        """Whether this is the latest observation of an episode that has not ended."""
+        return (
+            not self._ended
+            and isinstance(observation, dict)
+            and all(
+                np.array_equal(observation.get(name, ()), part)
+                for name, part in self._observe().items()
+            )
+        )
 
     def render(self) -> Any:
         """The question, and the program so far."""

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from math import exp
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import gymnasium
 from pydantic import Field
 
-from rlsys.actors.custom import ReplayActor
+from rlsys.actors.agent import Agent
+from rlsys.actors.custom import CustomAgent, ReplayActor
 from rlsys.envs.replay import Actions, Replayer
 from rlsys.learners.custom import FlatPolicy, NetworkSettings
 from rlsys.learners.tensors import Tensors
@@ -59,6 +61,10 @@ class Solver:
             ]
             for seed, beam in zip(seeds, beams, strict=True)
         ]
+
+    def agent(self, env: gymnasium.Env[Any, Any]) -> Agent:
+        """The policy, to act step by step in an instance of its environment."""
+        return CustomAgent(env, self._replayer, self.policy)
 
     def save(self, folder: Path | str) -> None:
         description = {"settings": self.settings.model_dump(mode="json")}

@@ -12,12 +12,16 @@ from operator import index
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import gymnasium
 import numpy as np
 import torch
 
+from rlsys.actors.agent import Agent, unwrap
+from rlsys.actors.parsing.agent import ParserAgent
 from rlsys.actors.parsing.decoders import MAX_WORDS, Found, Kind, Ordering, Search, new_search
 from rlsys.envs.arrays import Ints
-from rlsys.envs.errors import GrammarError, RlsysError
+from rlsys.envs.errors import AgentError, GrammarError, RlsysError
+from rlsys.envs.parsing.env import AgendaParsingEnv
 from rlsys.envs.parsing.grammar.berkeley import find_export, read_export
 from rlsys.envs.parsing.grammar.lexicon import Lexicon
 from rlsys.envs.parsing.grammar.pcfg import Grammar, Rules
@@ -94,6 +98,35 @@ class Parser:
         parser = replace(self, ordering=ordering, decoder=Decoder(kind="agenda"))
         vars(parser)["lexicon"] = self.lexicon
         return parser
+
+    def learned_priority(self) -> Ordering:
+        if not self.ordering:
+            raise RlsysError("this parser has no learned priority; `rlsys parser train` learns one")
+        return self.ordering
+
+    def agent(self, env: gymnasium.Env[Any, Any]) -> Agent:
+        """The learned priority, to pop item by item in `rlsys.envs:AgendaParsing-v0`.
+
+        Made with `parser=` this parser, the environment gives the agenda decoder's episodes. Any
+        other with the same grammar and features limits the agent to the items that it offers.
+        """
+        ordering = self.learned_priority()
+        inner = unwrap(env, AgendaParsingEnv, "rlsys.envs:AgendaParsing-v0")
+        describer = inner.world.describer
+        ours = Parser(self.grammar, self.guide if ordering.features == "learned" else None)
+        theirs = Parser(
+            inner.world.grammar, inner.guide if isinstance(inner.guide, Guide) else None
+        )
+        if (
+            describer.kind != ordering.features
+            or (describer.kind == "poster" and describer.patterns != ordering.patterns)
+            or ours.fingerprint() != theirs.fingerprint()
+        ):
+            raise AgentError(
+                "the environment's grammar or features are not the parser's; "
+                "give gymnasium.make the argument parser=parser"
+            )
+        return ParserAgent(inner, ordering)
 
     def words_of(self, sentence: Text) -> list[str]:
         if isinstance(sentence, str):

@@ -7,6 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import gymnasium
+
+from rlsys.actors.agent import Agent
+from rlsys.actors.tables.agent import TableAgent
 from rlsys.actors.tables.candidates import decode
 from rlsys.console import log
 from rlsys.envs.errors import DataError, LanguageError, TableError
@@ -117,6 +121,13 @@ class Model:
             choose(*question, settings, self.calibration)
             for question in zip(problems, beams, scores, strict=True)
         ]
+
+    def agent(self, env: gymnasium.Env[Any, Any]) -> Agent:
+        """The policy, to act step by step in `rlsys.envs:TableQA-v0`.
+
+        The ranker takes no part, because it scores only finished programs.
+        """
+        return TableAgent(env, self.policies, self.language)
 
     def without_ranker(self) -> "Model":
         return replace(self, ranker=None, calibration=Calibration()) if self.ranker else self
