@@ -7,14 +7,13 @@ import site
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
-from unittest.mock import patch
 
 import psutil
-import torch
+
+from rlsys.distributed.internals import LOCAL_WORKER, single_machine_mode
 
 _SWITCHES = {
     # Ray's single-machine mode: otherwise it finds its address by a socket to a public server.
@@ -33,49 +32,71 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def ray_is_up() -> bool:
+    """Whether this process has started or joined a Ray. Asking does not import it."""
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
 def machines() -> list[tuple[float, float]]:
     """The CPUs and GPUs of each node of the caller's Ray cluster, or else of this machine."""
-    if "ray" in sys.modules and (ray := sys.modules["ray"]).is_initialized():
+    if ray_is_up():
+        import ray
+
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         return [(node.get("CPU", 0), node.get("GPU", 0)) for node in nodes]
+    import torch
+
     return [(usable_cores(), torch.cuda.device_count())]
+
+
+@contextmanager
+def environment(values: Mapping[str, str]) -> Iterator[None]:
+    """Set these environment variables, and afterwards put back what they were."""
+    before = {name: os.environ.get(name) for name in values}
+    try:
+        os.environ.update(values)
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
 
 
 @contextmanager
 def local_ray(cpus: int) -> Iterator[None]:
     """Run Ray with this many logical CPUs, unless the caller has already started or joined one."""
-    switches = _SWITCHES | {"RAY_AUTH_TOKEN": _TOKEN}
-    with patch.dict(os.environ, switches):
-        import ray
-    if ray.is_initialized():
+    if ray_is_up():
         yield
         return
 
     with (
-        patch.dict(os.environ, switches),
-        # The switch is read on import, which the caller may have done first.
-        patch.object(ray._private.ray_constants, "ENABLE_RAY_CLUSTER", False),
+        environment(_SWITCHES | {"RAY_AUTH_TOKEN": _TOKEN}),
+        single_machine_mode(),
         tempfile.TemporaryDirectory(prefix="rlsys-") as home,
     ):
+        import ray
+
         # Ray probes cloud metadata addresses unless its home holds this file. The cluster
         # launcher owns that name, so it must not go into the user's real home.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        private_home = {
-            "HOME": home,
-            "PYTHONUSERBASE": site.getuserbase(),
-            "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
-        }
-        reaper = None
+        for_daemons = {"HOME": home, "PYTHONUSERBASE": site.getuserbase()}
+        # Workers run the user's code, which looks for credentials and caches in the real home.
+        for_workers = {"HOME": str(Path.home()), LOCAL_WORKER: "1"}
+        earlier, reaper = psutil.Process().children(), None
         try:
-            with patch.dict(os.environ, private_home):
+            with environment(for_daemons):
                 ray.init(
                     address="local",
                     num_cpus=cpus,
                     include_dashboard=False,
                     log_to_driver=False,
                     logging_level=logging.ERROR,
+                    runtime_env={"env_vars": for_workers},
                 )
-            reaper = _start_reaper(ray._private.worker._global_node, home)
+            daemons = [child for child in psutil.Process().children() if child not in earlier]
+            reaper = _start_reaper(daemons, home)
             yield
         finally:
             ray.shutdown()
@@ -83,10 +104,13 @@ def local_ray(cpus: int) -> Iterator[None]:
                 reaper.communicate()
 
 
-def _start_reaper(node: Any, home: str) -> subprocess.Popen[bytes]:
-    (raylet,) = node.all_processes["raylet"]
-    agents = [str(child.pid) for child in psutil.Process(raylet.process.pid).children()]
-    script = Path(__file__).with_name("reaper.py")
-    # -P keeps the script's folder, with our `parser` and `envs`, off the import path.
+def _start_reaper(daemons: list[psutil.Process], home: str) -> subprocess.Popen[bytes]:
+    agents = []
+    for daemon in daemons:
+        with suppress(psutil.NoSuchProcess):
+            if daemon.name() == "raylet":
+                agents += [str(child.pid) for child in daemon.children()]
+    script = Path(__file__).parent / "distributed" / "reaper.py"
+    # -P keeps the script's folder off the import path, where our modules could hide others.
     command = [sys.executable, "-P", str(script), home, *agents]
     return subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)

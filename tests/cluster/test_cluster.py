@@ -65,9 +65,9 @@ def test_what_cannot_be_had_is_refused_before_any_work(rlsys, tmp_path):
 
 @pytest.mark.parametrize("theirs", ["0ld", ModuleNotFoundError("rlsys")])
 def test_a_node_with_other_code_is_named(monkeypatch, theirs):
-    monkeypatch.setattr(cluster, "on_every_node", lambda task: {"head": task(), "stale": theirs})
+    monkeypatch.setattr(cluster, "_on_nodes", lambda _, task: {"head": task(), "stale": theirs})
     with pytest.raises(cluster.ClusterError, match=r"node stale .*Install this same rlsys"):
-        cluster._check_sources()
+        cluster._check_sources([{"NodeID": "1"}, {"NodeID": "2"}])
 
 
 def test_storage_that_cannot_be_used_is_refused_without_showing_its_secret():
