@@ -1,1 +1,1 @@
-"""Search on CPUs: enumeration, beams and sampling under a policy."""
+"""Search on CPUs. Takes an environment and a policy, and gives beams, rollouts and actions."""

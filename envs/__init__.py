@@ -1,4 +1,7 @@
-"""The worlds. Importing this package registers their Gymnasium environments."""
+"""The environments. Each takes a task's data, and gives states, legal actions and rewards.
+
+Importing this package registers them with Gymnasium.
+"""
 
 import gymnasium
 

@@ -20,14 +20,14 @@ class Record(NamedTuple):
 
 
 class NewPrograms(NamedTuple):
-    """What one visit adds to a record: programs that had never been tried."""
+    """What one rollout adds to a record: programs that had never been tried."""
 
     rewarded: Ints
     tried: Ints
 
 
 class Budget(NamedTuple):
-    """How many programs a visit takes of each kind."""
+    """How many programs a rollout takes of each kind."""
 
     explored: int  # Untried ones by beam search, and as many again by sampling.
     replayed: int
@@ -35,7 +35,7 @@ class Budget(NamedTuple):
 
 
 class Assignment(NamedTuple):
-    """Some questions to visit, each with a seed of its own."""
+    """Some questions to roll out, each with a seed of its own."""
 
     questions: list[int]
     records: list[Record]

@@ -22,7 +22,7 @@ class FlatPolicy(nn.Module):
         super().__init__()
         sizes = [inputs, *[settings.width] * settings.layers]
         with seeded(seed):
-            hidden = (own for pair in pairwise(sizes) for own in (nn.Linear(*pair), nn.ReLU()))
+            hidden = (layer for pair in pairwise(sizes) for layer in (nn.Linear(*pair), nn.ReLU()))
             self.layers = nn.Sequential(*hidden, nn.Linear(sizes[-1], actions))
 
     def forward(self, states: Any) -> Tensor:

@@ -1,1 +1,1 @@
-"""Search for parse trees: agenda episodes, the baselines, and the pruned chart."""
+"""Takes sentences and a priority or a guide, and gives derivations, and rollouts to learn from."""

@@ -60,5 +60,5 @@ class ParserActor:
                 for side, moved in enumerate((weights + move, weights - move)):
                     episode = world.episode(sentence, terms, moved, soft=False)
                     probes.rewards[row, side] = run_greedy(episode).reward
-                    probes.pops[row, side] = episode.board.chart.counts[POPS]
+                    probes.pops[row, side] = episode.state.chart.counts[POPS]
         return rollouts, probes

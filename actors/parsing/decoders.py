@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from rlsys.actors.parsing.hierarchy import Hierarchy
-from rlsys.actors.parsing.pruned_cky import PrunedCky, Tuning
+from rlsys.actors.parsing.pruned_cky import PrunedCky, Pruning
 from rlsys.actors.parsing.rollouts import run_greedy
 from rlsys.envs.arrays import Ints
 from rlsys.envs.parsing.grammar.lexicon import Lexicon
@@ -40,7 +40,7 @@ class Ordering(NamedTuple):
     weights: tuple[float, ...]
 
 
-class Found(NamedTuple):
+class Derivation(NamedTuple):
     """A derivation, empty if there is none, and its pops, pushes and rule applications.
 
     The chart decoder has no agenda, and counts its labelled spans as both pops and pushes.
@@ -50,7 +50,7 @@ class Found(NamedTuple):
     costs: Ints
 
 
-Search = Callable[[Sequence[str], GuideScores | None], Found]
+Search = Callable[[Sequence[str], GuideScores | None], Derivation]
 
 
 def new_search(
@@ -70,8 +70,8 @@ def new_search(
     capped = [Terms(max_pops=_MAX_POPS)]
     match kind:
         case "chart":
-            tuning = Tuning(-width, float(guide_weight))
-            return partial(_chart, PrunedCky(grammar, MAX_WORDS), lexicon, tuning)
+            pruning = Pruning(-width, float(guide_weight))
+            return partial(_chart, PrunedCky(grammar, MAX_WORDS), lexicon, pruning)
         case "hastar" | "ctf":
             return partial(_layered, Hierarchy(grammar, kind == "ctf"), lexicon, width)
         case "agenda" if ordering:
@@ -89,13 +89,13 @@ def new_search(
 def _chart(
     cky: PrunedCky,
     lexicon: Lexicon,
-    tuning: Tuning,
+    pruning: Pruning,
     words: Sequence[str],
-    advice: GuideScores | None,
-) -> Found:
-    assert advice is not None
-    nodes, items, applied = cky.decode(lexicon.emissions(words), advice, tuning)
-    return Found(nodes, np.array([items, items, applied]))
+    guide_scores: GuideScores | None,
+) -> Derivation:
+    assert guide_scores is not None
+    nodes, items, applied = cky.decode(lexicon.emissions(words), guide_scores, pruning)
+    return Derivation(nodes, np.array([items, items, applied]))
 
 
 def _layered(
@@ -104,9 +104,9 @@ def _layered(
     threshold: float,
     words: Sequence[str],
     _: GuideScores | None,
-) -> Found:
+) -> Derivation:
     nodes, counts = hierarchy.parse(lexicon.emissions(words), threshold)
-    return Found(nodes, counts[POPS:].copy())
+    return Derivation(nodes, counts[POPS:].copy())
 
 
 def _agenda(
@@ -114,13 +114,13 @@ def _agenda(
     weights: Sequence[float],
     attempts: Sequence[Terms],
     words: Sequence[str],
-    advice: GuideScores | None,
-) -> Found:
-    sentence, costs = world.pose(words, advice), np.zeros(3, np.int64)
+    guide_scores: GuideScores | None,
+) -> Derivation:
+    sentence, costs = world.pose(words, guide_scores), np.zeros(3, np.int64)
     for terms in attempts:
         episode = world.episode(sentence, terms, np.array(weights, np.float64), soft=False)
         nodes = run_greedy(episode).nodes
-        costs += episode.board.chart.counts[POPS:]
+        costs += episode.state.chart.counts[POPS:]
         if len(nodes):
             break
-    return Found(nodes, costs)
+    return Derivation(nodes, costs)

@@ -72,7 +72,7 @@ class Hierarchy:
         sizes = [level.symbol_count for level in levels]
         self._firsts = firsts = np.cumsum([0, *sizes])
         shifted = (
-            own.phrasal.renamed(np.arange(*firsts[i : i + 2])) for i, own in enumerate(levels)
+            level.phrasal.renamed(np.arange(*firsts[i : i + 2])) for i, level in enumerate(levels)
         )
         rules = Rules.joined(*shifted)
         labels = np.concatenate([level.symbol_labels for level in levels])

@@ -39,7 +39,7 @@ _BRACKET_COST = 0.45
 LABEL, START, END = range(3)
 
 
-class Tuning(NamedTuple):
+class Pruning(NamedTuple):
     """
     Attributes:
         threshold: Least log odds of a labelled span, and log probability of a tag beside the best.
@@ -112,9 +112,9 @@ class PrunedCky:
             np.zeros((_MAX_EDGES, 5), np.int32),
         )
 
-    def decode(self, emissions: Floats, advice: GuideScores, tuning: Tuning) -> Decoding:
+    def decode(self, emissions: Floats, guide_scores: GuideScores, pruning: Pruning) -> Decoding:
         arrays = (self._tables, self._forest, self._scratch)
-        return Decoding(*_decode(*arrays, emissions, advice, tuning))
+        return Decoding(*_decode(*arrays, emissions, guide_scores, pruning))
 
 
 def _unary_order(grammar: Grammar) -> Ints:
@@ -139,27 +139,31 @@ def _decode(
     forest: Forest,
     scratch: _Scratch,
     emissions: Floats,
-    advice: GuideScores,
-    tuning: Tuning,
+    guide_scores: GuideScores,
+    pruning: Pruning,
 ) -> tuple[Ints, int, int]:
-    tag_scores = _score_tags(tables, emissions, advice.tags)
-    peaks = np.empty(len(advice.spans), np.float32)
+    tag_scores = _score_tags(tables, emissions, guide_scores.tags)
+    peaks = np.empty(len(guide_scores.spans), np.float32)
     for span in range(len(peaks)):
-        peak = advice.spans[span, 0]
-        for phrase in range(advice.spans.shape[1]):
-            peak = max(peak, advice.spans[span, phrase])
+        peak = guide_scores.spans[span, 0]
+        for phrase in range(guide_scores.spans.shape[1]):
+            peak = max(peak, guide_scores.spans[span, phrase])
         peaks[span] = peak
     items = 0
     for retry in range(_RETRIES):
-        threshold = tuning.threshold - _LOOSENING * retry * (retry + 1) / 2
-        nodes, edges = _grow(tables, forest, scratch, tag_scores, advice.spans, peaks, threshold)
+        threshold = pruning.threshold - _LOOSENING * retry * (retry + 1) / 2
+        nodes, edges = _grow(
+            tables, forest, scratch, tag_scores, guide_scores.spans, peaks, threshold
+        )
         if nodes == _FULL:
             break
         items += nodes - 1
         if scratch.nodes[nodes - 1, LABEL] != tables.root:
             continue
         edges = _drop_unreachable(forest, nodes, edges)
-        _start_nodes(tables, forest, scratch, nodes, emissions, tag_scores, advice.spans, tuning)
+        _start_nodes(
+            tables, forest, scratch, nodes, emissions, tag_scores, guide_scores.spans, pruning
+        )
         if run_inside(forest, edges, tables.weights, scratch.bonuses) > -1e29:
             shares = np.empty(edges)
             run_outside(forest, edges, tables.weights, scratch.bonuses, shares)
@@ -296,7 +300,7 @@ def _start_nodes(
     emissions: Floats,
     tag_scores: Floats,
     spans: Floats,
-    tuning: Tuning,
+    pruning: Pruning,
 ) -> None:
     """Give each tag its inside vector, and each phrase its bonus."""
     tag_count = tag_scores.shape[1]
@@ -304,13 +308,13 @@ def _start_nodes(
         label, start = scratch.nodes[node, LABEL], scratch.nodes[node, START]
         if label >= tag_count:
             odds = spans[span_index(start, scratch.nodes[node, END]), label - tag_count]
-            scratch.bonuses[node] = tuning.guide_weight * odds
+            scratch.bonuses[node] = pruning.guide_weight * odds
             continue
         first = tables.label_starts[label]
         forest.inside[node * forest.stride : (node + 1) * forest.stride] = 0
         for state in range(forest.sizes[node]):
             forest.inside[node * forest.stride + state] = emissions[start, first + state]
-        normalise(forest, node, tuning.guide_weight * tag_scores[start, label])
+        normalise(forest, node, pruning.guide_weight * tag_scores[start, label])
 
 
 @subroutine

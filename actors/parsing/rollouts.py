@@ -10,12 +10,12 @@ from rlsys.envs.jit import kernel, leaf
 from rlsys.envs.parsing.mdp import gold as golds
 from rlsys.envs.parsing.mdp.agenda import ABSENT, choose, priority_of
 from rlsys.envs.parsing.mdp.chart import POPS, find
-from rlsys.envs.parsing.mdp.episode import Episode, begin, derive_parse, see, step
+from rlsys.envs.parsing.mdp.episode import Episode, begin, derive_parse, step, write_features
 from rlsys.envs.parsing.mdp.experience import Rollouts
 from rlsys.envs.parsing.treebank.trees import NONE
 
 # Draws that stand in for the expectation over the whole agenda, which they estimate without bias.
-_RIVALS = 4
+_DRAWS = 4
 
 
 class Outcome(NamedTuple):
@@ -28,11 +28,11 @@ class Outcome(NamedTuple):
 @kernel
 def run_greedy(episode: Episode) -> Outcome:
     begin(episode)
-    total, ended = 0.0, episode.board.agenda[1] == ABSENT
+    total, ended = 0.0, episode.state.agenda[1] == ABSENT
     while not ended:
-        reward, ended = step(episode, choose(episode.board.agenda, False))
+        reward, ended = step(episode, choose(episode.state.agenda, False))
         total += reward
-    return Outcome(episode.board.chart.derivation[: derive_parse(episode.board)].copy(), total)
+    return Outcome(episode.state.chart.derivation[: derive_parse(episode.state)].copy(), total)
 
 
 @kernel
@@ -41,17 +41,17 @@ def run_sampled(
 ) -> None:
     """Fill a row of `out` with episodes of the Boltzmann policy, mixed with the oracle."""
     np.random.seed(seed)
-    board, count = episode.board, len(episode.weights)
-    score, rivals = np.empty(count), np.empty((_RIVALS, count))
+    state, count = episode.state, len(episode.weights)
+    score, draws = np.empty(count), np.empty((_DRAWS, count))
     for sample in range(out.rewards.shape[1]):
         begin(episode)
         # For the policy's steps and for the oracle's, the discounted sum of the scores so far.
-        traces, ended = np.zeros((2, count)), board.agenda[1] == ABSENT
+        traces, ended = np.zeros((2, count)), state.agenda[1] == ABSENT
         while not ended:
             item = _consult_oracle(episode) if np.random.random() < oracle_share else NONE
             chooser = int(item != NONE)
-            item = item if chooser else choose(board.agenda, True)
-            _score_function(episode, item, rivals, score, out.fisher[row])
+            item = item if chooser else choose(state.agenda, True)
+            _score_function(episode, item, draws, score, out.fisher[row])
             reward, ended = step(episode, item)
             out.rewards[row, sample] += reward
             for feature in range(count):
@@ -60,43 +60,43 @@ def run_sampled(
                     traces[kind, feature] *= discount
                     traces[kind, feature] += score[feature] * (kind == chooser)
                     out.credits[row, sample, kind, feature] += reward * traces[kind, feature]
-        out.pops[row, sample] = board.chart.counts[POPS]
+        out.pops[row, sample] = state.chart.counts[POPS]
 
 
 @leaf
 def _score_function(
-    episode: Episode, item: int, rivals: Floats, score: Floats, fisher: Floats
+    episode: Episode, item: int, draws: Floats, score: Floats, fisher: Floats
 ) -> None:
     """The gradient of the item's log probability, and this state's part of the Fisher matrix."""
-    count, seen = len(score), episode.board.seen
-    for rival in range(_RIVALS):
-        see(episode, choose(episode.board.agenda, True))
+    count, item_features = len(score), episode.state.item_features
+    for draw in range(_DRAWS):
+        write_features(episode, choose(episode.state.agenda, True))
         for feature in range(count):
-            rivals[rival, feature] = seen[feature]
-    see(episode, item)
+            draws[draw, feature] = item_features[feature]
+    write_features(episode, item)
     for feature in range(count):
-        score[feature] = seen[feature]
-        for rival in range(_RIVALS):
-            score[feature] -= rivals[rival, feature] / _RIVALS
+        score[feature] = item_features[feature]
+        for draw in range(_DRAWS):
+            score[feature] -= draws[draw, feature] / _DRAWS
     for one in range(count):
-        gap = (rivals[0, one] - rivals[1, one]) / 2
+        gap = (draws[0, one] - draws[1, one]) / 2
         for other in range(count if gap else 0):
-            fisher[one, other] += gap * (rivals[0, other] - rivals[1, other])
+            fisher[one, other] += gap * (draws[0, other] - draws[1, other])
 
 
 @leaf
 def _consult_oracle(episode: Episode) -> int:
     """A waiting item of the gold derivation, drawn by the policy among them; NONE if none waits."""
-    board, gold = episode.board, episode.sentence.gold
+    state, gold = episode.state, episode.sentence.gold
     chosen, best = NONE, ABSENT
     for node in range(len(gold)):
         if gold[node, golds.SYMBOL] == NONE:
             continue
         item = find(
-            board.chart, gold[node, golds.SYMBOL], gold[node, golds.START], gold[node, golds.END]
+            state.chart, gold[node, golds.SYMBOL], gold[node, golds.START], gold[node, golds.END]
         )
-        if item != NONE and priority_of(board.agenda, item) != ABSENT:
-            perturbed = priority_of(board.agenda, item) - math.log(np.random.exponential())
+        if item != NONE and priority_of(state.agenda, item) != ABSENT:
+            perturbed = priority_of(state.agenda, item) - math.log(np.random.exponential())
             if perturbed > best:
                 chosen, best = item, perturbed
     return chosen

@@ -1,1 +1,1 @@
-"""Search for programs: enumeration, beams and samples."""
+"""Takes questions and a policy's scores, and gives programs: enumerated, sampled or in a beam."""

@@ -1,1 +1,1 @@
-"""Agenda-based parsing with a latent-variable PCFG."""
+"""Takes a latent-variable PCFG and a sentence, and gives the MDP of parsing it on an agenda."""

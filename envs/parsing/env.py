@@ -11,9 +11,17 @@ from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.jit import kernel, leaf
 from rlsys.envs.parsing.mdp.agenda import ABSENT, choose, priority_of, put
 from rlsys.envs.parsing.mdp.chart import END, POPS, START, SYMBOL
-from rlsys.envs.parsing.mdp.episode import Episode, Terms, World, begin, derive_parse, see, step
+from rlsys.envs.parsing.mdp.episode import (
+    Episode,
+    Terms,
+    World,
+    begin,
+    derive_parse,
+    step,
+    write_features,
+)
 from rlsys.envs.parsing.mdp.features import NAMES, starting_weights
-from rlsys.envs.parsing.mdp.guide_scores import Adviser
+from rlsys.envs.parsing.mdp.guide_scores import SentenceScorer
 from rlsys.envs.parsing.treebank.trees import NONE, Tree
 
 Observation = dict[str, np.ndarray]
@@ -43,7 +51,7 @@ class AgendaParsingEnv(gymnasium.Env[Observation, int]):
         world: World,
         trees: Sequence[Tree],
         terms: Terms,
-        guide: Adviser | None = None,
+        guide: SentenceScorer | None = None,
         offered: int = 32,
         render_mode: str | None = None,
         weights: Sequence[float] | None = None,
@@ -71,25 +79,26 @@ class AgendaParsingEnv(gymnasium.Env[Observation, int]):
         super().reset(seed=seed)
         index = (options or {}).get("sentence", int(self.np_random.integers(len(self.trees))))
         self._gold, self._ended = self.trees[index], False
-        advice = self.guide.score_sentences([self._gold.words])[0] if self.guide else None
-        sentence = self.world.pose_gold(self._gold, advice)
+        guide_scores = self.guide.score_sentences([self._gold.words])[0] if self.guide else None
+        sentence = self.world.pose_gold(self._gold, guide_scores)
         self._episode = self.world.episode(sentence, self._terms, self.weights, soft=False)
         _play(self._episode, NONE, self._offers, self._features, self._items)
         return self._observe(), {"words": self._gold.words}
 
     def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        board = self._episode.board
+        state = self._episode.state
         if self._ended or not 0 <= action < len(self._offers) or self._offers[action] == NONE:
-            repaid = 0.0 if self._ended else float(board.account[1] / max(board.account[0], 1))
+            gold, matched = state.recall_counts
+            credited = 0.0 if self._ended else float(matched / max(gold, 1))
             self._ended = True
-            return self._observe(), -repaid, True, False, {"invalid_action": True, "tree": None}
+            return self._observe(), -credited, True, False, {"invalid_action": True, "tree": None}
         arrays = (self._offers, self._features, self._items)
         reward, size = _play(self._episode, self._offers[action], *arrays)
         self._ended, info = size != NONE, {}
         if self._ended:
-            nodes = board.chart.derivation[:size]
+            nodes = state.chart.derivation[:size]
             tree = self.world.grammar.tree_of(self._gold.words, nodes) if size else None
-            info = {"tree": tree, "pops": int(board.chart.counts[POPS])}
+            info = {"tree": tree, "pops": int(state.chart.counts[POPS])}
         return self._observe(), reward, self._ended, False, info
 
     def action_masks(self) -> np.ndarray:
@@ -123,7 +132,7 @@ def _play(
     else:
         reward, ended = step(episode, item)
     if ended:
-        return reward, derive_parse(episode.board)
+        return reward, derive_parse(episode.state)
     _offer(episode, offers, np.empty(len(offers)), features, items)
     return reward, NONE
 
@@ -132,19 +141,19 @@ def _play(
 def _offer(
     episode: Episode, offers: Ints, priorities: Floats, features: Floats, items: Ints
 ) -> None:
-    board = episode.board
+    state = episode.state
     features[:], items[:] = 0, 0
     for place in range(len(offers)):
-        item = offers[place] = choose(board.agenda, False)
+        item = offers[place] = choose(state.agenda, False)
         if item == NONE:
             continue
-        priorities[place] = priority_of(board.agenda, item)
-        put(board.agenda, item, ABSENT, False)
-        see(episode, item)
-        for feature, value in enumerate(board.seen):
+        priorities[place] = priority_of(state.agenda, item)
+        put(state.agenda, item, ABSENT, False)
+        write_features(episode, item)
+        for feature, value in enumerate(state.item_features):
             features[place, feature] = min(max(value, -_LARGEST_FEATURE), _LARGEST_FEATURE)
         for column, field in enumerate((SYMBOL, START, END)):
-            items[place, column] = board.chart.items[item, field]
+            items[place, column] = state.chart.items[item, field]
     for place in range(len(offers)):
         if offers[place] != NONE:
-            put(board.agenda, offers[place], priorities[place], False)
+            put(state.agenda, offers[place], priorities[place], False)

@@ -1,1 +1,1 @@
-"""Program synthesis over tables as a deterministic MDP."""
+"""Takes a table and a question, and gives a deterministic MDP whose episodes are programs."""

@@ -1,1 +1,1 @@
-"""What is learned for parsing: the grammar, the guide and the priority function."""
+"""Takes a treebank and parser rollouts, and gives a grammar, a guide and a priority function."""

@@ -33,7 +33,7 @@ class GuideShape(Settings):
     dropout: float = Field(default=0.1, ge=0, lt=1)
 
 
-class Batch(NamedTuple):
+class SentenceBatch(NamedTuple):
     """Sentences between a BEGIN and an END, time-major. The other fields index [time * sentence].
 
     Attributes:
@@ -49,6 +49,9 @@ class Batch(NamedTuple):
     words: Ints
     starts: Ints
     ends: Ints
+
+
+Batch = SentenceBatch
 
 
 def clues_of(word: str) -> tuple[str, ...]:
@@ -89,7 +92,7 @@ def batches_by_length(
         yield batch
 
 
-def collate(sentences: Sequence[Ints]) -> Batch:
+def collate(sentences: Sequence[Ints]) -> SentenceBatch:
     """From each sentence's [word, clue] indices."""
     count, lengths = len(sentences), np.array([len(sentence) for sentence in sentences])
     columns, times = np.arange(count), np.arange(lengths.max() + 2)[:, None]
@@ -101,7 +104,7 @@ def collate(sentences: Sequence[Ints]) -> Batch:
     span_owners = np.repeat(columns, lengths * (lengths + 1) // 2)
     starts, ends = map(np.concatenate, zip(*map(span_ends, lengths.tolist()), strict=True))
     words = (places + 1) * count + owners
-    return Batch(
+    return SentenceBatch(
         clues, mirror.ravel(), words, starts * count + span_owners, ends * count + span_owners
     )
 
@@ -138,7 +141,7 @@ class Guide(nn.Module):
         return np.array([self._encode_word(word) for word in words])
 
     def forward(self, batch: Any) -> tuple[Tensor, Tensor]:
-        """[word, tag] and [span, phrase] logits, from a `Batch` of tensors."""
+        """[word, tag] and [span, phrase] logits, from a `SentenceBatch` of tensors."""
         length, count = batch.clues.shape[:2]
 
         def mirrored(states: Tensor) -> Tensor:

@@ -299,18 +299,18 @@ def _maximise(
     """Set the weights to their expected counts, normalised for each parent and then smoothed."""
     counts, totals = weights * gradient, np.full(label_starts[-1], 1e-30)
     for block, label in enumerate(parents):
-        own = totals[label_starts[label] : label_starts[label + 1]]
+        parent_totals = totals[label_starts[label] : label_starts[label + 1]]
         for row in range(starts[block], starts[block + 1], depths[block]):
-            for state in range(len(own)):
-                own[state] += counts[row + state]
+            for state in range(len(parent_totals)):
+                parent_totals[state] += counts[row + state]
     inverses = 1 / totals
     for block, label in enumerate(parents):
-        own = inverses[label_starts[label] : label_starts[label + 1]]
+        scales = inverses[label_starts[label] : label_starts[label + 1]]
         for row in range(starts[block], starts[block + 1], depths[block]):
             mean = 0.0
-            for state in range(len(own)):
-                mean += counts[row + state] * own[state] / len(own)
-            for state in range(len(own)):
-                share = counts[row + state] * own[state]
+            for state in range(len(scales)):
+                mean += counts[row + state] * scales[state] / len(scales)
+            for state in range(len(scales)):
+                share = counts[row + state] * scales[state]
                 share += smoothing[label] * (mean - share)
                 weights[row + state] = share if share > _LEAST_PROBABILITY else 0

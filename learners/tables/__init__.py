@@ -1,1 +1,1 @@
-"""What is learned for table QA: the policy, its memory, and the rankers."""
+"""The networks of table QA. They take questions and beams, and give action and program scores."""

@@ -60,7 +60,7 @@ class RankerSettings(DescentSettings):
     beam_width: int = Field(default=16, ge=2, le=256)
     """Programs ranked for a question."""
     training_width: int = Field(default=48, ge=2, le=256)
-    """Programs of each training beam. A judge that meets more wrong ones learns more."""
+    """Programs of each training beam. A scorer that meets more wrong ones learns more."""
     folds: int = Field(default=0, ge=0)
     """Policies that each decode the fold that they never saw; with 0, the policy's own beams."""
     strays: float = Field(default=0.3, ge=0, le=10)
@@ -155,29 +155,37 @@ class Ranker(nn.Module):
         A program's score is the sum of its row.
         """
         if self.settings.kind == "paper":
-            by_policy = (self._judge(problems, own) for own in zip(*beams, strict=True))
-            judged = list(map(list, zip(*by_policy, strict=True)))
+            by_policy = (
+                self._score_beams(problems, policy_beams)
+                for policy_beams in zip(*beams, strict=True)
+            )
+            scored_beams = list(map(list, zip(*by_policy, strict=True)))
         else:
-            # A judge is blind to the policy, so it need see each program only once.
+            # A scorer is blind to the policy, so it need see each program only once.
             merges = list(map(merge_beams, beams))
-            scores = self._judge(problems, [merged for merged, _ in merges])
-            judged = [
-                [own[part] for part in places]
-                for own, (_, places) in zip(scores, merges, strict=True)
+            scores = self._score_beams(problems, [merged for merged, _ in merges])
+            scored_beams = [
+                [merged_scores[part] for part in places]
+                for merged_scores, (_, places) in zip(scores, merges, strict=True)
             ]
         weight = self.settings.policy_weight
         return [
-            [part + weight * beam.step_log_probs for part, beam in zip(parts, own, strict=True)]
-            for parts, own in zip(judged, beams, strict=True)
+            [
+                part + weight * beam.step_log_probs
+                for part, beam in zip(parts, problem_beams, strict=True)
+            ]
+            for parts, problem_beams in zip(scored_beams, beams, strict=True)
         ]
 
     @torch.inference_mode()
-    def _judge(self, problems: Sequence[Problem], beams: Sequence[Candidates]) -> list[Floats]:
+    def _score_beams(
+        self, problems: Sequence[Problem], beams: Sequence[Candidates]
+    ) -> list[Floats]:
         scored: dict[int, Floats] = {}
         for batch in batches_by_size(problems, _SCORED_TOGETHER):
             inputs = gather_evidence([problems[i] for i in batch], [beams[i] for i in batch])
             scores = self(*(to_tensors(part, CPU) for part in inputs)).numpy()
             scored |= {
-                i: own[: len(beams[i].programs)] for i, own in zip(batch, scores, strict=True)
+                i: padded[: len(beams[i].programs)] for i, padded in zip(batch, scores, strict=True)
             }
         return [scored[index] for index in range(len(problems))]

@@ -1,1 +1,1 @@
-"""Short programs to read and copy."""
+"""Short programs to copy: an environment that rlsys can learn, and RLlib's PPO on ours."""

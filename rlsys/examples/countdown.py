@@ -59,14 +59,16 @@ class Countdown(gymnasium.Env[dict[str, Any], int]):
             "target": self.target,
             "gap": self.target - self.number,
             "steps_left": self.steps_left,
-            "action_mask": np.array([bool(own) for own in outcomes(self.number)], np.int8),
+            "action_mask": np.array([bool(outcome) for outcome in outcomes(self.number)], np.int8),
         }
 
 
 def outcomes(number: int) -> list[int | None]:
     """Where each move leads; None if that is not a whole number from 1 to LARGEST."""
     results = (move(number) for move in MOVES.values())
-    return [int(own) if own % 1 == 0 and 1 <= own <= LARGEST else None for own in results]
+    return [
+        int(result) if result % 1 == 0 and 1 <= result <= LARGEST else None for result in results
+    ]
 
 
 gymnasium.register("Countdown-v0", entry_point=f"{__name__}:Countdown")

@@ -44,11 +44,11 @@ class MaskedModule(TorchRLModule, ValueFunctionAPI):
         rows, mask = observation[self.rows], observation["action_mask"].float()
         if self.kinds:
             offsets = self.kinds * torch.arange(rows.shape[-1], device=rows.device)
-            own = self.row(rows.long() + offsets).mean(-2)
+            embedded = self.row(rows.long() + offsets).mean(-2)
         else:
-            own = self.row(rows.asinh())
+            embedded = self.row(rows.asinh())
         rest = [mask.mean(-1, keepdim=True), *(observation[name].float() for name in self.others)]
-        return (own + self.context(torch.cat(rest, -1).asinh())[:, None]).tanh()
+        return (embedded + self.context(torch.cat(rest, -1).asinh())[:, None]).tanh()
 
     def _forward(self, batch: dict[str, Any], **_: Any) -> dict[str, Tensor]:
         observation = batch[Columns.OBS]

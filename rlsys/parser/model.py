@@ -18,7 +18,7 @@ import torch
 
 from rlsys.actors.agent import Agent, unwrap
 from rlsys.actors.parsing.agent import ParserAgent
-from rlsys.actors.parsing.decoders import MAX_WORDS, Found, Kind, Ordering, Search, new_search
+from rlsys.actors.parsing.decoders import MAX_WORDS, Derivation, Kind, Ordering, Search, new_search
 from rlsys.envs.arrays import Ints
 from rlsys.envs.errors import AgentError, GrammarError, RlsysError
 from rlsys.envs.parsing.env import AgendaParsingEnv
@@ -26,6 +26,7 @@ from rlsys.envs.parsing.grammar.berkeley import find_export, read_export
 from rlsys.envs.parsing.grammar.lexicon import Lexicon
 from rlsys.envs.parsing.grammar.pcfg import Grammar, Rules
 from rlsys.envs.parsing.mdp.features import NAMES
+from rlsys.envs.parsing.mdp.guide_scores import GuideScores
 from rlsys.envs.parsing.text.pieces import cut, flat_tree, join
 from rlsys.envs.parsing.text.spelling import Speller
 from rlsys.envs.parsing.text.tokens import split_tokens, tokenize
@@ -65,7 +66,7 @@ class Parser:
     def __post_init__(self) -> None:
         if self.decoder.kind == "agenda" and not self.ordering:
             raise RlsysError("the agenda decoder needs a model from `rlsys parser train`")
-        if self._takes_advice and not self.guide:
+        if self._uses_guide and not self.guide:
             raise RlsysError("this grammar has no guide yet; `rlsys parser train` fits one")
 
     def parse(self, sentence: Text) -> Tree:
@@ -138,13 +139,15 @@ class Parser:
         pieces = [cut(words, MAX_WORDS) for words in sentences]
         given = list(chain.from_iterable(pieces))
         plain = [self._speller.respell(words) for words in given]
-        advice = self.guide.score_sentences(plain) if self.guide and self._takes_advice else None
+        guide_scores: Sequence[GuideScores | None] = [None] * len(plain)
+        if self.guide and self._uses_guide:
+            guide_scores = self.guide.score_sentences(plain)
         with self._borrowed_search() as search:
-            found = [search(words, advice and advice[i]) for i, words in enumerate(plain)]  # type: ignore[arg-type]
+            found = list(map(search, plain, guide_scores))
         parts = map(self._parsed, given, plain, found)
-        return [_joined([next(parts) for _ in own]) for own in pieces]
+        return [_joined([next(parts) for _ in sentence]) for sentence in pieces]
 
-    def _parsed(self, words: Sequence[str], plain: Sequence[str], found: Found) -> Parsed:
+    def _parsed(self, words: Sequence[str], plain: Sequence[str], found: Derivation) -> Parsed:
         if len(found.nodes):
             return Parsed(self.grammar.tree_of(words, found.nodes), found.costs)
         return Parsed(flat_tree(words, self.lexicon.likeliest_tags(plain)), found.costs)
@@ -158,7 +161,7 @@ class Parser:
         return Speller(self.lexicon)
 
     @property
-    def _takes_advice(self) -> bool:
+    def _uses_guide(self) -> bool:
         is_learned = self.ordering is not None and self.ordering.features == "learned"
         return self.decoder.kind == "chart" or (self.decoder.kind == "agenda" and is_learned)
 
@@ -223,13 +226,17 @@ class Parser:
             except GrammarError as fault:
                 raise ValueError from fault
             guide = ordering = None
-            if own := description["guide"]:
-                shape, phrase_count = GuideShape(**own["shape"]), len(labels) - tag_count
-                guide = Guide(shape, own["clues"], tag_count, phrase_count).eval()
+            if stored_guide := description["guide"]:
+                shape, phrase_count = GuideShape(**stored_guide["shape"]), len(labels) - tag_count
+                guide = Guide(shape, stored_guide["clues"], tag_count, phrase_count).eval()
                 guide.load_state_dict(section("guide", weights))
-            if own := description["priority"]:
-                values = tuple(float(own["weights"][name]) for name in NAMES[own["features"]])
-                ordering = Ordering(own["features"], tuple(map(str, own["patterns"])), values)
+            if priority := description["priority"]:
+                values = tuple(
+                    float(priority["weights"][name]) for name in NAMES[priority["features"]]
+                )
+                ordering = Ordering(
+                    priority["features"], tuple(map(str, priority["patterns"])), values
+                )
             return cls(grammar, guide, ordering, Decoder(**description["decoder"]))
 
 

@@ -124,9 +124,9 @@ def choose(
         scored.append(dict(zip(programs, totals, strict=True)))
         for index, actions in enumerate(programs):
             if actions not in candidates:
-                own_scores = None if scores is None else scores[index]
+                step_scores = None if scores is None else scores[index]
                 candidates[actions] = Candidate(
-                    actions, beam.answers[index], beam.step_log_probs[index], own_scores
+                    actions, beam.answers[index], beam.step_log_probs[index], step_scores
                 )
 
     chances = mean_probabilities(scored)

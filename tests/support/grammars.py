@@ -98,7 +98,7 @@ def tree_probability(grammar, words, nodes, combine=sum):
             for child, symbol in ((left, one), (right, other)):
                 p *= 1 if child == NONE else vectors[child].get(symbol, 0)
             terms.setdefault(parent, []).append(p)
-        vectors.append({parent: combine(own) for parent, own in terms.items()})
+        vectors.append({parent: combine(parent_terms) for parent, parent_terms in terms.items()})
     return vectors[-1].get(grammar.root, 0)
 
 
@@ -136,7 +136,7 @@ def trees(draw, words=None, labels=("X", "Y")):
     brackets = []
 
     def grow(start, end, parent, depth):
-        label = draw(st.sampled_from([None, *(own for own in labels if own != parent)]))
+        label = draw(st.sampled_from([None, *(other for other in labels if other != parent)]))
         if label and depth < 2:
             brackets.append((label, start, end))
             grow(start, end, label, depth + 1)

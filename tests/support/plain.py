@@ -51,7 +51,7 @@ def _side(value, quantity):
     if isinstance(quantity, float):
         ours, theirs = float(value), quantity
     else:
-        ours = [own for own, part in zip(_date_parts(value), quantity, strict=True) if part]
+        ours = [piece for piece, part in zip(_date_parts(value), quantity, strict=True) if part]
         theirs = [part for part in quantity if part]
     return (ours > theirs) - (ours < theirs)
 
@@ -330,10 +330,10 @@ class Mask:
         return self._results[key]
 
     def _takes_its_words(self, prefix, action):
-        own, role = self.words[action], self.operators[action].role
-        if not own or self.operators[action].gives is Gives.TRUTH:
+        span, role = self.words[action], self.operators[action].role
+        if not span or self.operators[action].gives is Gives.TRUTH:
             return True
-        is_free = all(set(own).isdisjoint(self.words[earlier]) for earlier in prefix)
+        is_free = all(set(span).isdisjoint(self.words[earlier]) for earlier in prefix)
         if role is Role.STEP:
             return is_free
         last = prefix[-1] if prefix else None
@@ -341,10 +341,10 @@ class Mask:
             return is_free and role is Role.FILTER
         if role is Role.FILTER and self.operators[last].role is Role.UNION:
             return is_free
-        if role is Role.UNION and own[0] == self.words[last][0]:
+        if role is Role.UNION and span[0] == self.words[last][0]:
             return self.columns[last] < self.columns[action]
         stays = role is Role.FILTER or self.columns[last] == self.columns[action]
-        return is_free and stays and self.words[last][0] < own[0]
+        return is_free and stays and self.words[last][0] < span[0]
 
     def offered(self, prefix):
         """The actions that may follow, each with its rows or its answer."""
@@ -352,9 +352,9 @@ class Mask:
         for action in prefix:
             rows = self._result(action, rows)
         shape = "".join(self.operators[action].role.name[0] for action in prefix)
-        roles = {own[len(shape) :][:1] for own in SHAPES if own.startswith(shape)} | {"O"}
-        for action, own in enumerate(self.operators):
-            if own.role.name[0] in roles and self._takes_its_words(prefix, action):
+        roles = {full[len(shape) :][:1] for full in SHAPES if full.startswith(shape)} | {"O"}
+        for action, declared in enumerate(self.operators):
+            if declared.role.name[0] in roles and self._takes_its_words(prefix, action):
                 result = self._result(action, rows)
                 if result not in (None, rows, self.everything):
                     found[action] = _printed(result, self.problem.truth_words)

@@ -88,7 +88,7 @@ def _ancestry(stem: Path, labels: tuple[str, ...], sizes: dict[str, int]) -> Int
         raise ValueError("the splits have other substates than the rules")
     depth = max(len(lineage) for _, lineage in lineages)
     # A label that was never split, as the root, may list fewer levels.
-    padded = np.array([[own[0]] * (depth - len(own)) + own for _, own in lineages])
+    padded = np.array([[lineage[0]] * (depth - len(lineage)) + lineage for _, lineage in lineages])
     owners = np.array([label for label, _ in lineages])[:, None]
     levels = (owners * MAX_SYMBOLS + padded).T
     return np.array([np.unique(level, return_inverse=True)[1] for level in levels])

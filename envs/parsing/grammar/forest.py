@@ -13,7 +13,7 @@ from rlsys.envs.errors import GrammarError
 from rlsys.envs.jit import inlined, leaf
 from rlsys.envs.parsing.grammar.pcfg import Grammar, Rules
 from rlsys.envs.parsing.treebank.trees import NONE
-from rlsys.envs.vectors import WIDTH, load, spread, store, total
+from rlsys.envs.vectors import VECTOR_WIDTH, load, spread, store, total
 
 # Node 0 of every forest has one substate of probability 1. It is the child that a unary rule lacks.
 UNIT = 0
@@ -28,7 +28,7 @@ class Blocks(NamedTuple):
 
     Attributes:
         labels: The labels of each block, in the order of `Rules.keys`.
-        starts: [block + 1] where its weights begin. The parent's axis is padded to whole lanes.
+        starts: [block + 1] where its weights begin. The parent's axis is padded to whole vectors.
     """
 
     labels: Rules
@@ -56,7 +56,7 @@ class Forest(NamedTuple):
 
 
 def padded(sizes: Ints) -> Ints:
-    return -(-sizes // WIDTH) * WIDTH
+    return -(-sizes // VECTOR_WIDTH) * VECTOR_WIDTH
 
 
 def new_forest(grammar: Grammar, nodes: int, edges: int) -> Forest:
@@ -91,7 +91,7 @@ def shapes_of(grammar: Grammar, labels: Rules) -> tuple[Ints, Ints, Ints]:
 
 @inlined
 def _mix(weights: Floats, start: int, step: int, shares: Floats, first: int, count: int):  # type: ignore[no-untyped-def]
-    """The sum of `count` rows of lanes, `step` apart, each times its share."""
+    """The sum of `count` vectors, `step` apart, each times its share."""
     mixed = spread(0.0)
     for index in range(count):
         share = spread(shares[np.uint64(first + index)])
@@ -109,7 +109,7 @@ def _unpack(forest: Forest, edge: int) -> tuple[int, int, int, int, int, int, in
     """Where the vectors of parent, left and right begin; and the block's start and shape."""
     edges, sizes, stride = forest.edges, forest.sizes, forest.stride
     parent, left, right = edges[edge, PARENT], edges[edge, LEFT], edges[edge, RIGHT]
-    depth = (sizes[parent] + WIDTH - 1) // WIDTH * WIDTH
+    depth = (sizes[parent] + VECTOR_WIDTH - 1) // VECTOR_WIDTH * VECTOR_WIDTH
     block = edges[edge, BLOCK]
     return parent * stride, left * stride, right * stride, block, sizes[left], sizes[right], depth
 
@@ -117,14 +117,14 @@ def _unpack(forest: Forest, edge: int) -> tuple[int, int, int, int, int, int, in
 @leaf
 def normalise(forest: Forest, node: int, log_scale: float) -> None:
     start, mass = node * forest.stride, 0.0
-    for lane in range(start, start + forest.sizes[node], WIDTH):
-        mass += total(load(forest.inside, lane))
+    for offset in range(start, start + forest.sizes[node], VECTOR_WIDTH):
+        mass += total(load(forest.inside, offset))
     if mass < 1e-35:
         forest.inside[start : start + forest.stride] = 0
         forest.scales[node] = -1e30
         return
-    for lane in range(start, start + forest.sizes[node], WIDTH):
-        store(forest.inside, lane, load(forest.inside, lane) * spread(1 / mass))
+    for offset in range(start, start + forest.sizes[node], VECTOR_WIDTH):
+        store(forest.inside, offset, load(forest.inside, offset) * spread(1 / mass))
     forest.scales[node] = log_scale + math.log(mass)
 
 
@@ -141,15 +141,15 @@ def run_inside(forest: Forest, edge_count: int, weights: Floats, bonuses: Floats
         for edge in range(first, stop):
             factor = math.exp(_edge_scale(forest, edge) - scale) if stop > first + 1 else 1.0
             parent, left, right, block, rows, columns, depth = _unpack(forest, edge)
-            for lane in range(0, depth, WIDTH):
-                gathered = load(inside, parent + lane)
+            for offset in range(0, depth, VECTOR_WIDTH):
+                gathered = load(inside, parent + offset)
                 for row in range(rows):
                     share = inside[left + row] * factor
                     if share > _NEGLIGIBLE * _NEGLIGIBLE:
-                        start = block + row * columns * depth + lane
+                        start = block + row * columns * depth + offset
                         mixed = _mix(weights, start, depth, inside, right, columns)
                         gathered = gathered + spread(share) * mixed
-                store(inside, parent + lane, gathered)
+                store(inside, parent + offset, gathered)
         normalise(forest, node, scale + bonuses[node])
         first = stop
     return forest.scales[node]
@@ -170,15 +170,15 @@ def run_outside(
             continue
         factor = math.exp(_edge_scale(forest, edge) + bonuses[node] - forest.scales[node])
         parent, left, right, block, rows, columns, depth = _unpack(forest, edge)
-        for lane in range(0, depth, WIDTH):
-            above = load(outside, parent + lane) * spread(factor)
+        for offset in range(0, depth, VECTOR_WIDTH):
+            above = load(outside, parent + offset) * spread(factor)
             for row in range(rows):
-                start = block + row * columns * depth + lane
+                start = block + row * columns * depth + offset
                 flow = total(above * _mix(weights, start, depth, inside, right, columns))
                 outside[left + row] += flow
                 shares[edge] += flow * inside[left + row]
             for column in range(columns if right != UNIT else 0):
-                start = block + column * depth + lane
+                start = block + column * depth + offset
                 mixed = _mix(weights, start, columns * depth, inside, left, rows)
                 outside[right + column] += total(above * mixed)
 
@@ -186,8 +186,8 @@ def run_outside(
 @inlined
 def posterior(forest: Forest, node: int) -> float:
     start, mass = node * forest.stride, 0.0
-    for lane in range(start, start + forest.sizes[node], WIDTH):
-        mass += total(load(forest.inside, lane) * load(forest.outside, lane))
+    for offset in range(start, start + forest.sizes[node], VECTOR_WIDTH):
+        mass += total(load(forest.inside, offset) * load(forest.outside, offset))
     return mass
 
 
@@ -198,12 +198,12 @@ def add_gradient(forest: Forest, edge_count: int, gradient: Floats) -> None:
     for edge in range(edge_count):
         factor = math.exp(_edge_scale(forest, edge) - forest.scales[forest.edges[edge, PARENT]])
         parent, left, right, block, rows, columns, depth = _unpack(forest, edge)
-        for lane in range(0, depth, WIDTH):
-            above = load(forest.outside, parent + lane) * spread(factor)
+        for offset in range(0, depth, VECTOR_WIDTH):
+            above = load(forest.outside, parent + offset) * spread(factor)
             for row in range(rows):
                 if inside[left + row] > _NEGLIGIBLE:
                     beside = above * spread(inside[left + row])
                     for column in range(columns):
-                        place = block + (row * columns + column) * depth + lane
+                        place = block + (row * columns + column) * depth + offset
                         share = spread(inside[np.uint64(right + column)])
                         store(gradient, place, load(gradient, place) + beside * share)

@@ -94,18 +94,18 @@ class Lexicon:
     def _entry(self, word: str, is_first: bool) -> tuple[float, float, float]:
         """The word's own row or -1, its class's row or -1, and the weight of the latter."""
         spellings = (word, *VARIANTS.get(word, "").split())
-        own = next((self._indices[s] for s in spellings if s in self._indices), -1)
-        if own >= 0 and self._masses[own] > _SETTLED * self._one_sighting:
-            return own, -1, 0.0
+        word_row = next((self._indices[s] for s in spellings if s in self._indices), -1)
+        if word_row >= 0 and self._masses[word_row] > _SETTLED * self._one_sighting:
+            return word_row, -1, 0.0
         name = word_class(word, is_first, self._indices)
         while name and name not in self._classes:
             name = name.rpartition("-")[0]
         shared = self._classes.get(name, next(iter(self._classes.values()), -1))
-        if own < 0 and "KNOWNLC" in name:
-            own = self._indices.get(word.lower(), -1)
-        if own < 0 or shared < 0:
-            return own, shared, 1.0
-        return own, shared, _PSEUDO_COUNT * self._one_sighting / self._masses[shared]
+        if word_row < 0 and "KNOWNLC" in name:
+            word_row = self._indices.get(word.lower(), -1)
+        if word_row < 0 or shared < 0:
+            return word_row, shared, 1.0
+        return word_row, shared, _PSEUDO_COUNT * self._one_sighting / self._masses[shared]
 
 
 @kernel

@@ -45,13 +45,13 @@ class Terms(NamedTuple):
     beam: float = np.inf
 
 
-class Board(NamedTuple):
+class ParserState(NamedTuple):
     """The state, and room to work.
 
     Attributes:
         peaks: [span] the best priority of its items.
-        unpaid: [span, label] gold brackets that no pop has yet been paid for.
-        account: The number of gold brackets, and how many are paid for.
+        unmatched: [span, label] gold brackets that no pop has yet matched.
+        recall_counts: The number of gold brackets, and how many are matched.
     """
 
     rules: RuleIndex
@@ -59,15 +59,15 @@ class Board(NamedTuple):
     chart: Chart
     agenda: Floats
     peaks: Floats
-    seen: Floats
-    unpaid: Ints
-    account: Ints
+    item_features: Floats
+    unmatched: Ints
+    recall_counts: Ints
 
 
 class Episode(NamedTuple):
-    """A sentence on a board. The agenda is ordered by `weights · features`."""
+    """A sentence, and the state of its parse. The agenda is ordered by `weights · features`."""
 
-    board: Board
+    state: ParserState
     sentence: Sentence
     terms: Terms
     weights: Floats
@@ -80,46 +80,47 @@ class World:
     def __init__(self, grammar: Grammar, describer: Describer, lexicon: Lexicon) -> None:
         self.grammar, self.describer, self.lexicon = grammar, describer, lexicon
         self.index = RuleIndex.of(grammar.phrasal, grammar.symbol_labels)
-        self._board, self._longest = self._new_board(1), 1
+        self._state, self._longest = self._new_state(1), 1
 
-    def pose(self, words: Sequence[str], advice: GuideScores | None = None) -> Sentence:
+    def pose(self, words: Sequence[str], guide_scores: GuideScores | None = None) -> Sentence:
         emissions = self.lexicon.emissions(words)
-        return Sentence(emissions, self.describer.tables(words, emissions, advice), golds.NO_GOLD)
+        features = self.describer.tables(words, emissions, guide_scores)
+        return Sentence(emissions, features, golds.NO_GOLD)
 
-    def pose_gold(self, tree: Tree, advice: GuideScores | None = None) -> Sentence:
-        sentence = self.pose(tree.words, advice)
+    def pose_gold(self, tree: Tree, guide_scores: GuideScores | None = None) -> Sentence:
+        sentence = self.pose(tree.words, guide_scores)
         gold = golds.encode_gold(tree, self.grammar, self.index, sentence.emissions)
         return sentence._replace(gold=gold)
 
     def episode(self, sentence: Sentence, terms: Terms, weights: Floats, soft: bool) -> Episode:
-        """It takes over the board from the last episode, once `begin` is called on it."""
+        """It reuses the arrays of the last episode's state, once `begin` is called on it."""
         if len(sentence.emissions) > self._longest:
             self._longest = -(-len(sentence.emissions) // 20) * 20
-            self._board = self._new_board(self._longest)
-        return Episode(self._board, sentence, terms, weights, soft)
+            self._state = self._new_state(self._longest)
+        return Episode(self._state, sentence, terms, weights, soft)
 
-    def _new_board(self, longest: int) -> Board:
+    def _new_state(self, longest: int) -> ParserState:
         chart, spans = Chart.for_sentences(self.index, longest), span_count(longest)
-        return Board(
+        return ParserState(
             self.index,
             self.grammar.root,
             chart,
             new_agenda(len(chart.items)),
             peaks=np.empty(spans),
-            seen=np.empty(len(NAMES[self.describer.kind])),
-            unpaid=np.empty((spans, len(self.grammar.labels)), np.int32),
-            account=np.zeros(2, np.int64),
+            item_features=np.empty(len(NAMES[self.describer.kind])),
+            unmatched=np.empty((spans, len(self.grammar.labels)), np.int32),
+            recall_counts=np.zeros(2, np.int64),
         )
 
 
 @leaf
 def begin(episode: Episode) -> None:
     """Put the words' tags on the agenda."""
-    board, sentence = episode.board, episode.sentence
-    clear(board.agenda, board.chart.counts[ITEMS])
-    charts.start(board.chart, sentence.emissions)
-    board.peaks[: span_index(0, len(sentence.emissions) + 1)] = ABSENT
-    _open_account(board, sentence)
+    state, sentence = episode.state, episode.sentence
+    clear(state.agenda, state.chart.counts[ITEMS])
+    charts.start(state.chart, sentence.emissions)
+    state.peaks[: span_index(0, len(sentence.emissions) + 1)] = ABSENT
+    _reset_recall(state, sentence)
     _push_changes(episode)
 
 
@@ -127,68 +128,69 @@ def begin(episode: Episode) -> None:
 def step(episode: Episode, item: int) -> tuple[float, bool]:
     """Pop an item of the agenda. Returns the shaped reward, and whether the episode has ended.
 
-    A gold bracket is paid for when it is first popped, under whichever substate. The last step
-    takes back what was paid for brackets that the tree lacks, so the sum is the episode's reward.
+    A gold bracket is rewarded when it is first popped, under whichever substate. The last step
+    takes that back for the brackets that the tree lacks, so the sum is the episode's reward.
     """
-    board, terms, chart = episode.board, episode.terms, episode.board.chart
-    applied, paid = chart.counts[charts.RULE_APPLICATIONS], board.account[1]
-    put(board.agenda, item, ABSENT, episode.soft)
-    charts.pop(chart, board.rules, item)
+    state, terms, chart = episode.state, episode.terms, episode.state.chart
+    applied, matched = chart.counts[charts.RULE_APPLICATIONS], state.recall_counts[1]
+    put(state.agenda, item, ABSENT, episode.soft)
+    charts.pop(chart, state.rules, item)
     _push_changes(episode)
-    ended = _is_parse(board, item) or chart.counts[POPS] >= terms.max_pops
+    ended = _is_parse(state, item) or chart.counts[POPS] >= terms.max_pops
     ended = ended or not _has_choice(episode)
-    if board.account[0] and ended:
-        _open_account(board, episode.sentence)
-        for node in chart.derivation[: derive_parse(board)]:
-            _pay(board, node[0], node[1], node[2])
-    elif board.account[0]:
-        label = board.rules.labels[chart.items[item, SYMBOL]]
-        _pay(board, label, chart.items[item, START], chart.items[item, END])
+    if state.recall_counts[0] and ended:
+        _reset_recall(state, episode.sentence)
+        for node in chart.derivation[: derive_parse(state)]:
+            _match_bracket(state, node[0], node[1], node[2])
+    elif state.recall_counts[0]:
+        label = state.rules.labels[chart.items[item, SYMBOL]]
+        _match_bracket(state, label, chart.items[item, START], chart.items[item, END])
     time = chart.counts[charts.RULE_APPLICATIONS] - applied if terms.charges_rules else 1
-    return (board.account[1] - paid) / max(board.account[0], 1) - terms.price * time, ended
+    recall = (state.recall_counts[1] - matched) / max(state.recall_counts[0], 1)
+    return recall - terms.price * time, ended
 
 
 @leaf
-def derive_parse(board: Board) -> int:
+def derive_parse(state: ParserState) -> int:
     """Write the chart's `derivation` of the parse that was popped. Returns its size, or 0."""
-    chart = board.chart
-    top = charts.find(chart, board.root, 0, chart.counts[LENGTH])
+    chart = state.chart
+    top = charts.find(chart, state.root, 0, chart.counts[LENGTH])
     if top != NONE and chart.items[top, charts.STATE] != charts.POPPED:
         top = NONE
-    return charts.derive(chart, board.rules, top)
+    return charts.derive(chart, state.rules, top)
 
 
 @inlined
-def see(episode: Episode, item: int) -> None:
-    """Write the item's features into the board's `seen`."""
-    board = episode.board
-    describe(episode.sentence.features, board.chart, board.rules, item, board.seen)
+def write_features(episode: Episode, item: int) -> None:
+    """Write the item's features into the state's `item_features`."""
+    state = episode.state
+    describe(episode.sentence.features, state.chart, state.rules, item, state.item_features)
 
 
 @leaf
 def _push_changes(episode: Episode) -> None:
-    board, chart = episode.board, episode.board.chart
+    state, chart = episode.state, episode.state.chart
     while True:
         item = charts.next_change(chart)
         if item == NONE:
             return
-        if chart.items[item, SYMBOL] == board.root and not _is_parse(board, item):
+        if chart.items[item, SYMBOL] == state.root and not _is_parse(state, item):
             continue
-        see(episode, item)
+        write_features(episode, item)
         priority = 0.0
-        for feature in range(len(board.seen)):
-            priority += episode.weights[feature] * board.seen[feature]
+        for feature in range(len(state.item_features)):
+            priority += episode.weights[feature] * state.item_features[feature]
         span = span_index(chart.items[item, START], chart.items[item, END])
-        board.peaks[span] = max(board.peaks[span], priority)
+        state.peaks[span] = max(state.peaks[span], priority)
         if not _is_pruned(episode, item, priority):
-            put(board.agenda, item, priority, episode.soft)
+            put(state.agenda, item, priority, episode.soft)
             chart.counts[charts.PUSHES] += 1
 
 
 @inlined
 def _has_choice(episode: Episode) -> bool:
     """Whether an item is waiting, once those at the top that the beam has left behind are gone."""
-    agenda = episode.board.agenda
+    agenda = episode.state.agenda
     while agenda[1] != ABSENT and episode.terms.beam < np.inf:
         item = choose(agenda, False)
         if not _is_pruned(episode, item, priority_of(agenda, item)):
@@ -199,32 +201,32 @@ def _has_choice(episode: Episode) -> bool:
 
 @inlined
 def _is_pruned(episode: Episode, item: int, priority: float) -> bool:
-    board, items = episode.board, episode.board.chart.items
-    peak = board.peaks[span_index(items[item, START], items[item, END])]
-    return priority < peak - episode.terms.beam and items[item, SYMBOL] != board.root
+    state, items = episode.state, episode.state.chart.items
+    peak = state.peaks[span_index(items[item, START], items[item, END])]
+    return priority < peak - episode.terms.beam and items[item, SYMBOL] != state.root
 
 
 @inlined
-def _is_parse(board: Board, item: int) -> bool:
-    items = board.chart.items
+def _is_parse(state: ParserState, item: int) -> bool:
+    items = state.chart.items
     width = items[item, END] - items[item, START]
-    return items[item, SYMBOL] == board.root and width == board.chart.counts[LENGTH]
+    return items[item, SYMBOL] == state.root and width == state.chart.counts[LENGTH]
 
 
 @leaf
-def _open_account(board: Board, sentence: Sentence) -> None:
-    board.account[:] = 0
+def _reset_recall(state: ParserState, sentence: Sentence) -> None:
+    state.recall_counts[:] = 0
     if len(sentence.gold):
-        board.unpaid[: span_index(0, len(sentence.emissions) + 1)] = 0
+        state.unmatched[: span_index(0, len(sentence.emissions) + 1)] = 0
     for node in range(len(sentence.gold)):
         gold = sentence.gold[node]
         if gold[golds.IS_BRACKET]:
-            board.account[0] += 1
-            board.unpaid[span_index(gold[golds.START], gold[golds.END]), gold[golds.LABEL]] += 1
+            state.recall_counts[0] += 1
+            state.unmatched[span_index(gold[golds.START], gold[golds.END]), gold[golds.LABEL]] += 1
 
 
 @inlined
-def _pay(board: Board, label: int, first: int, last: int) -> None:
-    if board.unpaid[span_index(first, last), label]:
-        board.unpaid[span_index(first, last), label] -= 1
-        board.account[1] += 1
+def _match_bracket(state: ParserState, label: int, first: int, last: int) -> None:
+    if state.unmatched[span_index(first, last), label]:
+        state.unmatched[span_index(first, last), label] -= 1
+        state.recall_counts[1] += 1

@@ -48,7 +48,7 @@ class Features(NamedTuple):
         ends: [fence, symbol]
         spans: [span, feature]
         symbols: [symbol, feature]
-        advice: Empty, where there is no guide.
+        guide_scores: Empty, where there is no guide.
     """
 
     surprise: Floats
@@ -56,7 +56,7 @@ class Features(NamedTuple):
     ends: Floats
     spans: Floats
     symbols: Floats
-    advice: GuideScores
+    guide_scores: GuideScores
 
 
 def starting_weights(kind: FeatureSet) -> list[float]:
@@ -78,14 +78,14 @@ def describe(features: Features, chart: Chart, index: RuleIndex, item: int, out:
     out[1], out[2] = features.starts[first, symbol], features.ends[last, symbol]
     for feature in range(features.spans.shape[1]):
         out[3 + feature] = features.spans[span, feature]
-    if not len(features.advice.tags):
+    if not len(features.guide_scores.tags):
         return
     for feature in range(features.symbols.shape[1]):
         out[place + feature] = features.symbols[symbol, feature]
     place += features.symbols.shape[1]
-    label, tag_count = index.labels[symbol], features.advice.tags.shape[1]
-    tag = features.advice.tags[first, label] if label < tag_count else 0.0
-    odds = 0.0 if label < tag_count else features.advice.spans[span, label - tag_count]
+    label, tag_count = index.labels[symbol], features.guide_scores.tags.shape[1]
+    tag = features.guide_scores.tags[first, label] if label < tag_count else 0.0
+    odds = 0.0 if label < tag_count else features.guide_scores.spans[span, label - tag_count]
     out[place], out[place + 1], out[place + 2] = tag, min(odds, 0.0), min(max(odds, -_SURE), _SURE)
 
 
@@ -110,18 +110,18 @@ class Describer:
         self._symbols = np.column_stack(kinds).astype(np.float32)
 
     def tables(
-        self, words: Sequence[str], emissions: Floats, advice: GuideScores | None
+        self, words: Sequence[str], emissions: Floats, guide_scores: GuideScores | None
     ) -> Features:
         length, (firsts, lasts) = len(words), span_ends(len(words))
         likelihoods, widths = emissions @ self._boundaries.membership, lasts - firsts
         spans: list[np.ndarray] = [widths]
         if self.kind in ("poster", "learned"):
             spans += [widths / length, firsts == 0, lasts == length]
-        if self.kind == "learned" and advice:
-            likelihoods *= np.exp(advice.tags) + 1e-6
+        if self.kind == "learned" and guide_scores:
+            likelihoods *= np.exp(guide_scores.tags) + 1e-6
             spans += [np.log(widths)]
         else:
-            advice = GuideScores(*np.empty((2, 0, 0), np.float32))
+            guide_scores = GuideScores(*np.empty((2, 0, 0), np.float32))
         surprise: Floats = np.zeros(length + 1)
         starts = ends = np.zeros((length + 1, self._grammar.symbol_count), np.float32)
         if self.kind == "poster":
@@ -131,7 +131,7 @@ class Describer:
         elif self.kind != "inside":
             starts, ends, surprise = self._boundaries.merit(likelihoods)
         columns = np.array(spans, np.float32).T.copy()
-        return Features(surprise, starts, ends, columns, self._symbols, advice)
+        return Features(surprise, starts, ends, columns, self._symbols, guide_scores)
 
     def _spelling(self, words: Sequence[str]) -> list[np.ndarray]:
         firsts, lasts = span_ends(len(words))

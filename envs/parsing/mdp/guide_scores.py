@@ -21,7 +21,7 @@ class GuideScores(NamedTuple):
     spans: Floats
 
 
-class Adviser(Protocol):
+class SentenceScorer(Protocol):
     def score_sentences(self, sentences: Sequence[Sequence[str]]) -> list[GuideScores]: ...
 
 

@@ -33,7 +33,7 @@ _KINDS = (
     ("SYM", "*", "$ £ € ¥"),
 )
 _STAND_INS = {
-    word: [(tag, common.split()) for tag, common, own in _KINDS if word in own.split()]
+    word: [(tag, common.split()) for tag, common, rare in _KINDS if word in rare.split()]
     for _, _, words in _KINDS
     for word in words.split()
 }
@@ -88,10 +88,12 @@ class Speller:
         if known < min(_LEAST_SHOUTED, max(2, len(words) // 2)):
             return words
         kept = (
-            own == "I" or (own in self._lexicon and own.lower() not in self._lexicon)
-            for own in words
+            word == "I" or (word in self._lexicon and word.lower() not in self._lexicon)
+            for word in words
         )
-        quiet = [own if keep else low for own, low, keep in zip(words, lowered, kept, strict=True)]
+        quiet = [
+            word if keep else low for word, low, keep in zip(words, lowered, kept, strict=True)
+        ]
         return [words[0][0] + quiet[0][1:], *quiet[1:]]
 
     def _spelling(self, word: str, begins: bool) -> str:
@@ -105,10 +107,10 @@ class Speller:
         """Of a word whose capital may, if it `begins` a clause, be that of any first word."""
         lexicon, is_capital = self._lexicon, begins and word.istitle()
         for tag, common in _STAND_INS.get(word.lower() if is_capital else word, ()):
-            capitals = [own.capitalize() for own in common if is_capital and word != "I"]
-            for own in (word, *capitals, *common):
-                if lexicon.usual_tag(own) == tag:
-                    return own
+            capitals = [spelling.capitalize() for spelling in common if is_capital and word != "I"]
+            for spelling in (word, *capitals, *common):
+                if lexicon.usual_tag(spelling) == tag:
+                    return spelling
         if word in lexicon or len(word) > _LONGEST:
             return word
         simple = re.sub(r"^([?!])[?!]+$", r"\1", unicodedata.normalize("NFKC", word))
@@ -116,7 +118,7 @@ class Speller:
             return self._nearest(simple, begins)
         is_picture = unicodedata.category(word[0]) == "So"
         others = ["*"] if is_picture else VARIANTS.get(word, "").split()
-        return next((own for own in others if own in lexicon), word)
+        return next((spelling for spelling in others if spelling in lexicon), word)
 
 
 def _plain(word: str) -> str:

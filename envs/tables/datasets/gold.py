@@ -80,7 +80,9 @@ class _Item:
             return _folded(table.texts[place[0]][place[1]])
 
         # "Smith" stands for "Smith (captain)", unless there is also a plain Smith.
-        like = [(own, row) for own, row, _ in _finder(table).target([self.value]).cells.tolist()]
+        like = [
+            (field, row) for field, row, _ in _finder(table).target([self.value]).cells.tolist()
+        ]
         places = [place for place in like if text_at(place) == self.text] or like
         # The table's own reading knows its decimal commas and its order of dates.
         if isinstance(self.value.meaning, cells.Date):

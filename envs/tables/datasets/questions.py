@@ -91,26 +91,28 @@ def read_split(data: Path | str, split: Split | None = None) -> list[Question]:
     if _is_wtq_file(path):
         questions = _wtq_questions(path, None, {})
     else:
-        questions = _own_questions(path, path.parent, with_answers=True)
+        questions = _user_questions(path, path.parent, with_answers=True)
     if split is None or len(questions) == 1:
         return questions
     dev = _held_out(questions, path.parent)
-    return [own for index, own in enumerate(questions) if (index in dev) == (split == "dev")]
+    return [
+        question for index, question in enumerate(questions) if (index in dev) == (split == "dev")
+    ]
 
 
 def read_questions(path: Path, tables: Path | None = None) -> list[Question]:
     """Questions to answer, whose tables' paths start from `tables`. Any answers stay unread."""
     if not _is_wtq_file(path):
-        return _own_questions(path, tables or path.parent, with_answers=False)
+        return _user_questions(path, tables or path.parent, with_answers=False)
     records = list(_records(path, "id", "utterance", "context"))
     tables = tables or _wtq_root(path, records)
     return [Question(id_, _unescape(text), tables / table) for id_, text, table in records]
 
 
-def _own_questions(path: Path, tables: Path, with_answers: bool) -> list[Question]:
+def _user_questions(path: Path, tables: Path, with_answers: bool) -> list[Question]:
     needed = ("question", "table", "answer") if with_answers else ("question", "table")
     questions, faults = [], []
-    for number, row in _own_rows(path, needed):
+    for number, row in _user_rows(path, needed):
         answer = WrittenAnswer.read(row["answer"] if with_answers else "")
         question = Question(
             id=row.get("id") or str(number),
@@ -131,7 +133,7 @@ def _own_questions(path: Path, tables: Path, with_answers: bool) -> list[Questio
     return questions
 
 
-def _own_rows(path: Path, needed: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
+def _user_rows(path: Path, needed: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row's number, counting the header but no empty row, and its cells by column."""
     try:
         grid = read_grid(path)
@@ -155,13 +157,15 @@ def _held_out(questions: Sequence[Question], folder: Path) -> set[int]:
 
     They are drawn by a hash, so neither the order of rows nor the folder's place changes them.
     """
-    tables = [(os.path.relpath(own.table, folder), own.sheet) for own in questions]
+    tables = [(os.path.relpath(question.table, folder), question.sheet) for question in questions]
     wanted = max(1, round(_DEV_SHARE * len(questions)))
     if len(set(tables)) >= _TABLES_FOR_SPLIT:
         drawn = _draw(tables, wanted)
         if 2 * len(drawn) >= wanted:
             return drawn
-    texts = [(table, own.text.lower()) for table, own in zip(tables, questions, strict=True)]
+    texts = [
+        (table, question.text.lower()) for table, question in zip(tables, questions, strict=True)
+    ]
     # A question that is there twice stays on one side, unless there are only such.
     return _draw(texts, wanted) or _draw(list(enumerate(texts)), wanted)
 

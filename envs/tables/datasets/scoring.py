@@ -147,7 +147,7 @@ class TargetFinder:
         if len(gold) == 1:
             number = gold[0].meaning if isinstance(gold[0].meaning, float) else math.nan
             truth = dict(zip(truth_words, (1.0, 0.0), strict=True)).get(gold[0].text, math.nan)
-            named = (float(i) for i, own in enumerate(self._headers) if gold[0].matches(own))
+            named = (float(i) for i, header in enumerate(self._headers) if gold[0].matches(header))
             header = next(named, math.nan)
         cells = np.array(matches, np.int32).reshape(-1, 3)
         return Target(len(gold), (number, truth, header), TOLERANCE, cells)

@@ -1,4 +1,4 @@
-"""Reasons to doubt an answer that no network need weigh."""
+"""Ambiguities in a question or its table that rules find, without any network."""
 
 from collections.abc import Sequence
 
@@ -57,7 +57,9 @@ def date_ambiguity(problem: Problem, actions: Sequence[int]) -> str | None:
             asks_about_time |= bool(date) or words.stem(word) in _TIME_WORDS
 
     steps = problem.program(actions).steps
-    used = [table.fields[own] for step in steps for own in (step.field, step.other) if own != NONE]
+    used = [
+        table.fields[field] for step in steps for field in (step.field, step.other) if field != NONE
+    ]
     timed = {column for column, view in used if view & _WITHIN_A_YEAR}
     for column, cell in table.unclear_dates.items():
         if column in timed or (asks_about_time and not timed):

@@ -28,7 +28,10 @@ def merge_beams(beams: Sequence[Candidates]) -> tuple[Candidates, list[Ints]]:
     if len(beams) == 1:
         return beams[0], [np.arange(len(beams[0].programs))]
     *arrays, answers = zip(*beams, strict=True)
-    parts, texts = list(map(np.concatenate, arrays)), [own for beam in answers for own in beam]
+    parts, texts = (
+        list(map(np.concatenate, arrays)),
+        [answer for beam in answers for answer in beam],
+    )
     _, firsts, places = np.unique(parts[0], axis=0, return_index=True, return_inverse=True)
     merged = Candidates._make([*(part[firsts] for part in parts), [texts[i] for i in firsts]])
     return merged, np.split(places, np.cumsum(list(map(len, answers)))[:-1])

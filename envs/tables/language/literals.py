@@ -112,7 +112,9 @@ def state_literal(table: Table, column: int, kind: Kind) -> Literal:
     if kind in OUTCOMES:
         holds = np.zeros(table.row_count, np.bool_)
         if first is not None and second is not None:
-            marked = {own: _rows_with_any(table, column, marks) for own, marks in _MARKS.items()}
+            marked = {
+                outcome: _rows_with_any(table, column, marks) for outcome, marks in _MARKS.items()
+            }
             unmarked = ~(marked[Kind.WON] | marked[Kind.LOST])
             holds = marked.get(kind, holds) | unmarked & OUTCOMES[kind](first, second)
     else:

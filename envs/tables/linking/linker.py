@@ -23,7 +23,7 @@ from rlsys.envs.tables.language.literals import (
     text_literals,
 )
 from rlsys.envs.tables.linking.lexicon import ALIASES, MEANINGS
-from rlsys.envs.tables.linking.quantities import Found, find_quantities, number_of
+from rlsys.envs.tables.linking.quantities import QuantitySpan, find_quantities, number_of
 from rlsys.envs.tables.table import Table, words
 from rlsys.envs.tables.table.cells import Date
 from rlsys.envs.tables.table.views import NAMED_VIEWS, TEXTS, View
@@ -187,7 +187,7 @@ class Linker:
                 phrases = ALIASES.get(tuple(stems[start:end]), [])
                 run = question[start:end]
                 if len(run) == _LONGEST_ALIAS and _NOT_IN_INITIALS.isdisjoint(run):
-                    phrases = [*phrases, ["".join(own[0] for own in run)]]
+                    phrases = [*phrases, ["".join(word[0] for word in run)]]
                 for phrase in phrases:
                     for column, is_cell in self._columns_with(phrase):
                         # A number or letter within a cell is too seldom what an alias means.
@@ -225,7 +225,7 @@ class Linker:
         return best
 
     def _quantity_mentions(
-        self, quantities: list[Found], fields: list[int], named: list[bool]
+        self, quantities: list[QuantitySpan], fields: list[int], named: list[bool]
     ) -> Iterator[Mention]:
         """Each quantity, in the fields whose range it touches or whose column is named."""
         for field in fields if quantities else ():
@@ -283,7 +283,7 @@ class Linker:
                 is_outcome = kind in _OUTCOMES.values()
                 applies = not is_outcome or (column, View.MARGIN) in table.fields
                 literals = [state_literal(table, column, kind)] * applies
-            telling = (own for own in literals if 0 < own.row_count < table.row_count)
+            telling = (literal for literal in literals if 0 < literal.row_count < table.row_count)
             self._states[column, kind] = next(telling, None)
         return self._states[column, kind]
 

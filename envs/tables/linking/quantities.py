@@ -25,7 +25,7 @@ _MERIDIEM = re.compile(r"([ap]) ?m\b")
 _RANGE_WORDS = (["to"], ["through"], ["until"], ["thru"])
 
 
-class Found(NamedTuple):
+class QuantitySpan(NamedTuple):
     """A quantity, and the words `start:end` that spell it."""
 
     value: Quantity
@@ -33,7 +33,7 @@ class Found(NamedTuple):
     end: int
 
 
-def find_quantities(question: list[str], order: DateOrder) -> list[Found]:
+def find_quantities(question: list[str], order: DateOrder) -> list[QuantitySpan]:
     """`order` decides a date such as 01/02/2024; if it is unknown, only the year is found."""
     found = list(_find_single(question, order))
     for first, last in combinations(found, 2):
@@ -48,7 +48,7 @@ def find_quantities(question: list[str], order: DateOrder) -> list[Found]:
                     low = scaled if scaled < high else low
                 is_years = first.end == last.start and 1000 < low < high < 2100
                 if low < high and (is_joined or is_years):
-                    found.append(Found((low, high), first.start, last.end))
+                    found.append(QuantitySpan((low, high), first.start, last.end))
             case Date() as early, Date() as late if is_joined:
                 # A date without a year takes the nearest that keeps the two in order.
                 turns = early[1:] > (late.month, late.day or 31)
@@ -57,11 +57,11 @@ def find_quantities(question: list[str], order: DateOrder) -> list[Found]:
                 elif early.year and not late.year:
                     late = late._replace(year=early.year + turns)
                 if early < late._replace(day=late.day or 31):
-                    found.append(Found((early, late), first.start, last.end))
+                    found.append(QuantitySpan((early, late), first.start, last.end))
     return found
 
 
-def _find_single(question: list[str], order: DateOrder) -> Iterator[Found]:
+def _find_single(question: list[str], order: DateOrder) -> Iterator[QuantitySpan]:
     skipped = 0
     for position, word in enumerate(question):
         end = position + 1
@@ -70,25 +70,27 @@ def _find_single(question: list[str], order: DateOrder) -> Iterator[Found]:
         if word in words.MONTHS:
             yield _date_around(question, position)
         elif (date := numeric_date(question, position, order)) and date.month:
-            yield Found(date, position, skipped := position + 3)
+            yield QuantitySpan(date, position, skipped := position + 3)
         elif quarter := _quarter(question, position):
             yield quarter
         elif decade := _DECADE.fullmatch(word):
             start = float(int(decade[1] or 19) * 100 + int(decade[2]))
-            yield Found((start, start + 9), position, end)
+            yield QuantitySpan((start, start + 9), position, end)
         elif (value := number_of(word)) is not None or word in _IMPLIED_NUMBERS:
             if value and ":" in word and (meridiem := _MERIDIEM.match(" ".join(question[end:]))):
-                yield Found(cells.on_the_clock(value, word, meridiem[1]), position, end)
+                yield QuantitySpan(cells.on_the_clock(value, word, meridiem[1]), position, end)
                 continue
-            yield Found(float(_IMPLIED_NUMBERS[word]) if value is None else value, position, end)
+            yield QuantitySpan(
+                float(_IMPLIED_NUMBERS[word]) if value is None else value, position, end
+            )
             if value and end < len(question):
                 if math.isfinite(scaled := _scaled(value, question[end])):
-                    yield Found(scaled, position, end + 1)
+                    yield QuantitySpan(scaled, position, end + 1)
                 # The words of 31.12.2024 are 31.12 and 2024, which may also be two numbers.
                 pair = f"{word} {question[end]}"
                 date = _DOTTED.fullmatch(pair) and cells.read_date(pair.replace(" ", "."), order)
                 if date and date.month:
-                    yield Found(date, position, end + 1)
+                    yield QuantitySpan(date, position, end + 1)
 
 
 def _scaled(value: float, unit: str) -> float:
@@ -130,7 +132,7 @@ def _with_year(question: list[str], end: int) -> tuple[int, int]:
     return year, after + 1 if year else end
 
 
-def _quarter(question: list[str], position: int) -> Found | None:
+def _quarter(question: list[str], position: int) -> QuantitySpan | None:
     """`Q2`, `second quarter of 2024`."""
     is_short = question[position] == "q"
     if not (is_short or question[position + 1 : position + 2] == ["quarter"]):
@@ -138,10 +140,10 @@ def _quarter(question: list[str], position: int) -> Found | None:
     if not (number := _integer(question, position + is_short, 1, 4)):
         return None
     year, end = _with_year(question, position + 2)
-    return Found((Date(year, 3 * number - 2, 0), Date(year, 3 * number, 0)), position, end)
+    return QuantitySpan((Date(year, 3 * number - 2, 0), Date(year, 3 * number, 0)), position, end)
 
 
-def _date_around(question: list[str], position: int) -> Found:
+def _date_around(question: list[str], position: int) -> QuantitySpan:
     """The date whose month is at `position`: `May 3, 1990`, `3rd of May`, `May of 1990`."""
     start, end, before = position, position + 1, _past_of(question, position - 1, -1)
     if day := _integer(question, end, 1, 31):
@@ -149,4 +151,4 @@ def _date_around(question: list[str], position: int) -> Found:
     elif day := _integer(question, before, 1, 31):
         start = before
     year, end = _with_year(question, end)
-    return Found(Date(year, words.MONTHS[question[position]], day), start, end)
+    return QuantitySpan(Date(year, words.MONTHS[question[position]], day), start, end)

@@ -33,7 +33,7 @@ def read_table(source: TableSource, sheet: str | None = None) -> Table:
     if isinstance(source, str | os.PathLike):
         grid = read_grid(source, sheet)
         return (
-            Table(*grid) if delimited.is_wtq_table(Path(source)) else _own_table(grid, str(source))
+            Table(*grid) if delimited.is_wtq_table(Path(source)) else _user_table(grid, str(source))
         )
     _refuse_sheet(sheet, f"a {type(source).__name__}")
     if isinstance(source, Table):
@@ -46,14 +46,14 @@ def read_table(source: TableSource, sheet: str | None = None) -> Table:
     from rlsys.envs.tables.reading.formats.frames import read_frame
 
     origin = "the DataFrame"
-    return _own_table(without_blanks(read_frame(source, origin), origin), origin)
+    return _user_table(without_blanks(read_frame(source, origin), origin), origin)
 
 
-def _own_table(grid: Grid, origin: str) -> Table:
+def _user_table(grid: Grid, origin: str) -> Table:
     table = Table(*grid)
     if totals := table.total_rows:
         rows_named = (
-            f"row {row + 1} ({next(filter(None, (own[row] for own in grid.columns)))[:40]!r})"
+            f"row {row + 1} ({next(filter(None, (column[row] for column in grid.columns)))[:40]!r})"
             for row in totals
         )
         log.info(f"{origin}: left out as totals: {first_few(rows_named, len(totals))}")

@@ -130,8 +130,8 @@ def _group(lines: str, needs_words: Callable[[str], bool]) -> Iterator[Group]:
         # Whether 1999- is a year or a debit depends on its digits.
         if not _OPEN_SPAN.search(shape := shapes[code].decode()):
             members = order[ends[code] - sizes[code] : ends[code]]
-            own = sliding_window_view(digits, widths[code])[starts[members]]
-            yield Group(_mark_places(shape), members, own)
+            member_digits = sliding_window_view(digits, widths[code])[starts[members]]
+            yield Group(_mark_places(shape), members, member_digits)
 
 
 def _mark_places(shape: str) -> str:

@@ -63,14 +63,16 @@ class Table:
         self.unclear_dates: dict[int, str] = {}
         by_column = self._read_views(read)
         readings = {
-            Field(column, view): own[view]
+            Field(column, view): by_view[view]
             for view in sorted(set(chain.from_iterable(by_column)))
-            for column, own in enumerate(by_column)
-            if view in own
+            for column, by_view in enumerate(by_column)
+            if view in by_view
         }
         self.fields = tuple(readings)
         self.values: Floats = np.array([reading.values for reading in readings.values()])
-        self.texts = {i: own.texts for i, own in enumerate(readings.values()) if own.texts}
+        self.texts = {
+            i: reading.texts for i, reading in enumerate(readings.values()) if reading.texts
+        }
         self.blank: Flags = np.array([column.blank for column in read])
         self.series = self._find_series()
         lines, codes = [column.lines for column in read], [column.codes for column in read]
@@ -86,10 +88,10 @@ class Table:
             c: cells.proven_orders(o.days[0]) for c, o in enumerate(columns) if views.holds_dates(o)
         }
         commas = cells.decimal_commas(
-            own.shapes.examples()
-            if own.has_digits and ("," in own.lines or "." in own.lines)
+            column.shapes.examples()
+            if column.has_digits and ("," in column.lines or "." in column.lines)
             else ()
-            for own in columns
+            for column in columns
         )
         proven = set[cells.DateOrder]().union(*orders.values())
         self.date_order = cells.only_order(proven)
@@ -105,11 +107,13 @@ class Table:
                 unclear = order is cells.DateOrder.UNKNOWN and cells.unclear_date(column.days[0])
                 if unclear:
                     self.unclear_dates[index] = unclear
-            own = {r.view: r for r in chain(views.text_views(column, is_wordy=not typed), typed)}
+            by_view = {
+                r.view: r for r in chain(views.text_views(column, is_wordy=not typed), typed)
+            }
             if typed:
-                own |= {r.view: r for r in views.duration_views(column, own, last_dated)}
-                last_dated = own if views.years_of(own) is not None else last_dated
-            found.append(own)
+                by_view |= {r.view: r for r in views.duration_views(column, by_view, last_dated)}
+                last_dated = by_view if views.years_of(by_view) is not None else last_dated
+            found.append(by_view)
         return found
 
     def _find_series(self) -> range:

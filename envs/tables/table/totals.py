@@ -42,7 +42,7 @@ def total_rows(columns: Columns) -> set[int]:
         cells = [column[row] for column in columns]
         is_last = row == height - 1 > 0
         is_plain = (is_last and _reads_as_total(cells, figures)) or any(map(_SUBTOTAL.match, cells))
-        if is_plain or any(own.add_up(row, spans) for own in reversed(figures)):
+        if is_plain or any(column.add_up(row, spans) for column in reversed(figures)):
             found.add(row)
     return found
 
@@ -110,4 +110,4 @@ def _reads_as_total(row: Sequence[str], figures: Sequence[_Figures]) -> bool:
     has_gaps = not all(map(str.strip, row))
     if is_bare == has_gaps:
         return is_bare
-    return any(own.dwarf_the_rest() for own in reversed(figures))
+    return any(column.dwarf_the_rest() for column in reversed(figures))

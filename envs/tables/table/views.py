@@ -144,9 +144,9 @@ class Column:
                 stand_ins[group.members] = group.alike_but_for(
                     group.shape[time.start() : time.end()]
                 )
-        own = stand_ins == np.arange(len(stand_ins))
-        texts = shapes.texts(own.nonzero()[0].tolist())
-        return texts, own.cumsum()[stand_ins] - 1, shapes.read(cells.time_of_day)[:, 0]
+        is_stand_in = stand_ins == np.arange(len(stand_ins))
+        texts = shapes.texts(is_stand_in.nonzero()[0].tolist())
+        return texts, is_stand_in.cumsum()[stand_ins] - 1, shapes.read(cells.time_of_day)[:, 0]
 
     def spread(self, values: Sequence[float] | Floats) -> Floats:
         """[row] from a value for each distinct text."""
@@ -282,18 +282,18 @@ def date_views(column: Column, order: cells.DateOrder) -> Iterator[Reading]:
 
 
 def duration_views(
-    column: Column, own: dict[View, Reading], earlier: dict[View, Reading]
+    column: Column, readings: dict[View, Reading], earlier: dict[View, Reading]
 ) -> Iterator[Reading]:
     """The time that a cell such as 1981-87 spans, or else that since an earlier column's date."""
     if column.mostly(_YEARS):
         yield Reading(View.YEARS, column.spread([_years_within(text) for text in column.folded]))
         return
-    if (end := years_of(own)) is None or (start := years_of(earlier)) is None:
+    if (end := years_of(readings)) is None or (start := years_of(earlier)) is None:
         return
     if _runs_forward(end - start):
         yield Reading(View.YEARS, end - start)
-    if View.DATE in own and View.DATE in earlier:
-        days = day_numbers(own[View.DATE].values) - day_numbers(earlier[View.DATE].values)
+    if View.DATE in readings and View.DATE in earlier:
+        days = day_numbers(readings[View.DATE].values) - day_numbers(earlier[View.DATE].values)
         if _runs_forward(days):
             yield Reading(View.DAYS, days)
 

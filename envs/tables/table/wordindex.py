@@ -67,7 +67,7 @@ class WordIndex:
         spellings = (
             self.spelling(ids[0]) for ids in reversed(self._group(_lead_of(word)).values())
         )
-        return [own for own in spellings if own.startswith(word[:2])]
+        return [spelling for spelling in spellings if spelling.startswith(word[:2])]
 
     def longest_matches(self, question: Sequence[str]) -> Ints:
         """[2, column, word] the longest run from each word that is in a cell, and is a cell."""

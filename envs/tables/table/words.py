@@ -71,7 +71,9 @@ def fold_long(text: str) -> str:
         return text.lower()
     data = text.encode(errors="replace")
     foreign = set(data.translate(None, _ASCII).decode())
-    changes = {own: folded for own in foreign if (folded := fold(own)) != own}
+    changes = {
+        character: folded for character in foreign if (folded := fold(character)) != character
+    }
     if len(changes) > _MOST_REPLACED or any(
         map(unicodedata.combining, "".join(map(fold, foreign)))
     ):
@@ -79,8 +81,8 @@ def fold_long(text: str) -> str:
     text = data.lower().decode()
     if not changes.keys().isdisjoint("".join(changes.values())):
         return fold(text)
-    for own, folded in changes.items():
-        text = text.replace(own, folded)
+    for character, folded in changes.items():
+        text = text.replace(character, folded)
     return text
 
 

@@ -6,7 +6,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from rlsys.actors.parsing.decoders import new_search
-from rlsys.actors.parsing.pruned_cky import PrunedCky, Tuning
+from rlsys.actors.parsing.pruned_cky import PrunedCky, Pruning
 from rlsys.envs.parsing.grammar.lexicon import Lexicon
 from rlsys.envs.parsing.mdp.guide_scores import GuideScores, span_count
 from rlsys.envs.parsing.treebank.trees import NONE, Node
@@ -77,9 +77,9 @@ def test_an_unpruned_chart_has_the_exact_posteriors(seed, words):
     expected = bracket_posteriors(grammar, words)
     assume(expected)
     spans = np.zeros((span_count(len(words)), len(LABELS) - TAGS), np.float32)
-    advice = GuideScores(np.zeros((len(words), TAGS), np.float32), spans)
+    guide_scores = GuideScores(np.zeros((len(words), TAGS), np.float32), spans)
     decoder = PrunedCky(grammar, len(words))
-    decoding = decoder.decode(Lexicon(grammar).emissions(words), advice, Tuning(-1.0, 0.0))
+    decoding = decoder.decode(Lexicon(grammar).emissions(words), guide_scores, Pruning(-1.0, 0.0))
     assert best_score(grammar, words, decoding.nodes) > -math.inf
     forest = decoder._forest
     posteriors = (forest.inside * forest.outside).reshape(-1, forest.stride).sum(1)
@@ -94,6 +94,6 @@ def test_an_unpruned_chart_has_the_exact_posteriors(seed, words):
 def test_the_chart_widens_its_threshold_until_it_has_a_parse():
     grammar, words = random_grammar(1, cyclic=False), ["p", "q", "r"]
     spans = np.full((span_count(3), len(LABELS) - TAGS), -12, np.float32)
-    advice = GuideScores(np.zeros((3, TAGS), np.float32), spans)
+    guide_scores = GuideScores(np.zeros((3, TAGS), np.float32), spans)
     emissions = Lexicon(grammar).emissions(words)
-    assert len(PrunedCky(grammar, 3).decode(emissions, advice, Tuning(-2.0, 0.5)).nodes)
+    assert len(PrunedCky(grammar, 3).decode(emissions, guide_scores, Pruning(-2.0, 0.5)).nodes)

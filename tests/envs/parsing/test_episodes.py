@@ -41,10 +41,10 @@ def test_shaped_rewards_sum_to_recall_less_the_price_of_time(seed, gold, by_rule
     terms = Terms(0.01, by_rules, max_pops, float(beam))
     episode = world.episode(world.pose_gold(gold), terms, weights, soft=False)
     nodes, reward = run_greedy(episode)
-    time = episode.board.chart.counts[RULE_APPLICATIONS if by_rules else POPS]
+    time = episode.state.chart.counts[RULE_APPLICATIONS if by_rules else POPS]
     tree = world.grammar.tree_of(gold.words, nodes)
     assert reward == pytest.approx(recall(gold, tree) - 0.01 * time)
-    assert episode.board.chart.counts[POPS] <= max_pops
+    assert episode.state.chart.counts[POPS] <= max_pops
 
 
 @given(seeds, trees())
@@ -119,7 +119,7 @@ def test_always_taking_the_first_offer_is_the_actors_greedy_episode(grammar):
         assert (outcome[4]["tree"], outcome[4]["pops"]) == (parsed.tree, parsed.costs[0])
 
 
-def test_a_forbidden_action_ends_the_episode_and_takes_back_its_pay():
+def test_a_forbidden_action_ends_the_episode_and_takes_back_its_rewards():
     env = gymnasium.make("rlsys.envs:AgendaParsing-v0", price=0).unwrapped
     env.reset(seed=0)
     earned = 0

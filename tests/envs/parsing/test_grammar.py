@@ -89,7 +89,7 @@ def test_expected_counts_are_those_of_sampled_trees():
     options = {}
     for parent, *rule in rules_of(grammar):
         options.setdefault(parent, []).append(rule)
-    totals = {parent: np.cumsum([p for *_, p in own]) for parent, own in options.items()}
+    totals = {parent: np.cumsum([p for *_, p in rules]) for parent, rules in options.items()}
     uses, after, before = Counter(), Counter(), Counter()
     for _ in range(count):
         spans, tags = [], []

@@ -77,7 +77,7 @@ def test_dates_and_that_a_day_is_never_guessed_to_be_a_month(cells, dates):
 
 def matched(cells, question, kind):
     literals = ProblemMaker(Table(["x"], [cells])).pose(question).literals
-    return [members(own.rows).tolist() for own in literals if own.kind is kind]
+    return [members(literal.rows).tolist() for literal in literals if literal.kind is kind]
 
 
 def test_a_date_matches_its_whole_day():

@@ -62,11 +62,13 @@ def test_nearly_every_operator_that_a_kind_names_is_drilled(drills):
 
 def test_a_truth_is_accepted_only_from_its_own_program_and_is_often_false(drills):
     truths = [drill for drill in drills if drill.answer[0] in drill.problem.truth_words]
-    assert 0.3 < np.mean([own.answer[0] == own.problem.truth_words[0] for own in truths]) < 0.8
+    assert (
+        0.3 < np.mean([drill.answer[0] == drill.problem.truth_words[0] for drill in truths]) < 0.8
+    )
     for drill in drills:
         assert drill.accepts(drill.actions, drill.answer)
         assert not drill.accepts(drill.actions + 1, ("something else",))
-    assert not any(own.accepts(own.actions + 1, own.answer) for own in truths)
+    assert not any(drill.accepts(drill.actions + 1, drill.answer) for drill in truths)
 
 
 def test_the_seed_alone_decides_the_questions(pytestconfig):
@@ -80,8 +82,8 @@ def test_the_seed_alone_decides_the_questions(pytestconfig):
         env=os.environ | {"PYTHONHASHSEED": "7"},
         text=True,
     )
-    assert printed.splitlines() == [ascii(own.text) for own in make_drills([], 40, 3)]
-    assert printed.splitlines() != [ascii(own.text) for own in make_drills([], 40, 4)]
+    assert printed.splitlines() == [ascii(drill.text) for drill in make_drills([], 40, 3)]
+    assert printed.splitlines() != [ascii(drill.text) for drill in make_drills([], 40, 4)]
 
 
 def test_odd_tables_do_no_harm():

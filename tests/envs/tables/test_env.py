@@ -42,7 +42,7 @@ def test_the_observation_describes_both_fields_and_the_literal(tmp_path):
     env = gymnasium.make("rlsys.envs:TableQA-v0", data=tmp_path / "asked.csv").unwrapped
     actions = env.reset()[0]["actions"].tolist()
     described = dict(zip(env.problem.program(range(len(actions))).tokens(), actions, strict=True))
-    named, nothing = [int(own == IN_HEADER) for own in range(RELATION_COUNT)], [0] * 8
+    named, nothing = [int(relation == IN_HEADER) for relation in range(RELATION_COUNT)], [0] * 8
     # Text is the first view, and the number the second.
     assert described['exceeds("Sold", "Target")'][1:] == [0, 0, 0, 2, 2, *named, 3, 2, *named]
     assert described['sum("Target")'][1:] == [0, 0, 0, 3, 2, *named, *nothing]

@@ -20,11 +20,11 @@ def test_cells_match_a_phrase_as_their_keys_do():
     texts += [text[1:] for text in texts]
     index = Table(["a"], [texts]).words
     split = [words.split(" ".join(text.split())) for text in texts]
-    keys = [list(map(words.key, own)) for own in split]
-    for phrase in draw.sample([own[:2] for own in split if own], 150):
+    keys = [list(map(words.key, cell)) for cell in split]
+    for phrase in draw.sample([cell[:2] for cell in split if cell], 150):
         asked = list(map(words.key, phrase))
-        within = [any(own[i : i + len(asked)] == asked for i in range(len(own))) for own in keys]
-        assert index.rows_with(0, phrase).tolist() == [within, [own == asked for own in keys]]
+        within = [any(cell[i : i + len(asked)] == asked for i in range(len(cell))) for cell in keys]
+        assert index.rows_with(0, phrase).tolist() == [within, [cell == asked for cell in keys]]
 
 
 def test_a_long_text_folds_as_a_short_one():

@@ -97,7 +97,9 @@ def test_a_suggested_filter_keeps_the_rows_that_are_meant(question, step, names)
 
 
 def test_a_magnitude_in_a_question_equals_the_same_in_a_cell():
-    steps = [own for own in offered("4.1 million", STAFF) if own.startswith('where("BaseSalary"')]
+    steps = [
+        step for step in offered("4.1 million", STAFF) if step.startswith('where("BaseSalary"')
+    ]
     (step,) = steps
     assert "words" not in step
     assert parse_program(f'{step} | cells("Name")', STAFF).run().answer == ("Di",)
@@ -224,7 +226,9 @@ def test_the_words_for_true_and_false(question, truth_words):
 def test_an_operator_with_cues_needs_one_and_a_truth_a_question_for_it(question, has_truths):
     names = {step.partition("(")[0] for step in offered(question)}
     uncued = [operator for operator in OPERATORS if not operator.cues]
-    assert names == {own.name for own in uncued if has_truths or own.gives is not Gives.TRUTH}
+    assert names == {
+        operator.name for operator in uncued if has_truths or operator.gives is not Gives.TRUTH
+    }
 
 
 @pytest.mark.parametrize("question", ["", "???", "word " * 201])

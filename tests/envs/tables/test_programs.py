@@ -319,7 +319,7 @@ def test_every_filter_on_real_tables_reads_back_with_the_same_rows(shared):
     questions = read_split(shared / "data" / "wtq", "dev")
     for problems in pose_by_table(questions, []):
         for problem in problems.values():
-            for literal in (own for own in problem.literals if own.field != NONE):
+            for literal in (literal for literal in problem.literals if literal.field != NONE):
                 printed = f"{Program(problem.table, (Step(0, literal.field, literal),))} | count()"
                 read_back = parse_program(printed, problem.table).steps[0].literal
                 assert read_back.field == literal.field, printed

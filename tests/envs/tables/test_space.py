@@ -44,7 +44,7 @@ def check(program):
     english = program.in_english()
     assert english == read_back.in_english()
     assert not re.search(r"\b(the|highest|lower|same|total|frequent) the\b", english)
-    for field in {own for step in program.steps for own in (step.field, step.other)} - {NONE}:
+    for field in {field for step in program.steps for field in (step.field, step.other)} - {NONE}:
         assert f'"{program.table.names[program.table.fields[field].column]}"' in english
     has_result = plain.agrees(program)
     assert read_back.run() == program.run() if has_result else not plain.agrees(read_back)

@@ -7,7 +7,7 @@ from rlsys.learners.tensors import to_tensors
 from rlsys.parser.model import Parser
 
 
-def test_advice_does_not_depend_on_the_other_sentences_of_a_batch(grammar):
+def test_guide_scores_do_not_depend_on_the_other_sentences_of_a_batch(grammar):
     guide = Parser.load(grammar).guide
     sentences = [tree.words for tree in read_treebank(EXAMPLE_TREEBANK, "test")]
     for words, together in zip(sentences, guide.score_sentences(sentences), strict=True):
@@ -18,17 +18,17 @@ def test_advice_does_not_depend_on_the_other_sentences_of_a_batch(grammar):
 def test_the_guide_learns_the_tags_and_the_labelled_spans(grammar):
     parser, trees = Parser.load(grammar), read_treebank(EXAMPLE_TREEBANK, "test")
     labels, right = np.array(parser.grammar.labels), 0
-    for tree, advice in zip(
+    for tree, guide_scores in zip(
         trees, parser.guide.score_sentences([t.words for t in trees]), strict=True
     ):
         fences = [(start, end) for end in range(len(tree.words) + 1) for start in range(end)]
         found = {
             (labels[parser.grammar.tag_count + phrase], *fences[span])
-            for span, phrase in np.argwhere(advice.spans > 0)
+            for span, phrase in np.argwhere(guide_scores.spans > 0)
         }
         wanted = {node[:3] for node in tree.binarised()[len(tree.words) :]}
         right += 2 * len(found & wanted) / (len(found) + len(wanted))
-        assert tuple(labels[advice.tags.argmax(1)]) == tree.tags
+        assert tuple(labels[guide_scores.tags.argmax(1)]) == tree.tags
     assert right / len(trees) > 0.9
 
 

@@ -32,7 +32,7 @@ def log_sigmoid(value):
 
 
 def scores_of(ranker, problems, beams):
-    return [own for (own,) in ranker.score_tokens(problems, [[beam] for beam in beams])]
+    return [scores for (scores,) in ranker.score_tokens(problems, [[beam] for beam in beams])]
 
 
 def test_the_pairwise_loss_is_equation_2():
@@ -98,7 +98,10 @@ def test_scores_do_not_depend_on_what_else_is_in_the_batch(settings):
 )
 def test_each_beam_of_an_ensemble_is_scored_as_if_alone(settings):
     policies = [Policy.from_seed(EncoderSettings(width=32), VOCABULARY, seed) for seed in range(3)]
-    by_policy, ranker = [decode(own, PROBLEMS, 9) for own in policies], Ranker(settings, VOCABULARY)
+    by_policy, ranker = (
+        [decode(policy, PROBLEMS, 9) for policy in policies],
+        Ranker(settings, VOCABULARY),
+    )
     together = ranker.score_tokens(PROBLEMS, list(zip(*by_policy, strict=True)))
     for place, beams in enumerate(by_policy):
         for scores, alone in zip(together, scores_of(ranker, PROBLEMS, beams), strict=True):
@@ -110,9 +113,9 @@ def test_a_beam_knows_the_first_and_last_row_of_each_step():
     (beam,) = decode(POLICY, [problem], 60)
     for actions, ends in zip(beam.programs, beam.row_ends.tolist(), strict=True):
         rows = list(range(problem.table.row_count))
-        for step, own in zip(problem.program(actions).steps[:-1], ends, strict=False):
+        for step, step_ends in zip(problem.program(actions).steps[:-1], ends, strict=False):
             rows = plain.apply(problem.table, step, rows)
-            assert own == ([rows[0], rows[-1]] if rows else [-1, -1])
+            assert step_ends == ([rows[0], rows[-1]] if rows else [-1, -1])
     assert beam.row_ends.max() > 64
 
 

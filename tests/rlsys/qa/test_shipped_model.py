@@ -83,10 +83,10 @@ def test_a_question_that_the_table_does_not_answer_is_said_to_be_doubtful(model,
 
 def test_a_frames_index_and_order_change_nothing_and_it_is_left_unchanged(model):
     frame = pd.DataFrame({"City": ["Oslo", "Lima", "Pune"], "Rain": [763, 16, 722]})
-    for own in (frame.set_axis([2000, 2010, 2020]), frame.sample(frac=1, random_state=1)):
-        before = own.copy()
-        assert model.ask(own, "Which city has the least rain?").items == ("Lima",)
-        pd.testing.assert_frame_equal(own, before)
+    for indexed in (frame.set_axis([2000, 2010, 2020]), frame.sample(frac=1, random_state=1)):
+        before = indexed.copy()
+        assert model.ask(indexed, "Which city has the least rain?").items == ("Lima",)
+        pd.testing.assert_frame_equal(indexed, before)
 
 
 def test_a_frame_of_mixed_types_gives_the_answers_of_its_csv(model, tmp_path):
@@ -183,4 +183,4 @@ def test_zero_is_neither_above_nor_below_zero(model):
     rows = [["Ada", "3"], ["Bo", "0"], ["Cy", "-2"], ["Di", "0"], ["Ed", "8"]]
     table = Table.from_rows(["Name", "Balance"], rows)
     asked = ["Who has a balance below 0?", "Who has a balance above 0?"]
-    assert [own.items for own in model.ask_many(table, asked)] == [("Cy",), ("Ada", "Ed")]
+    assert [answer.items for answer in model.ask_many(table, asked)] == [("Cy",), ("Ada", "Ed")]

@@ -86,7 +86,7 @@ def made_up_topic(random: Random) -> Topic:
     if random.random() < 0.25:
         titles = ["_".join(re.findall(r"\w+", title.lower())) for title in titles]
     table = Table(titles, [column.cells for column in columns])
-    described = [STOCK["any column"] | STOCK["any record"] | own.entry for own in columns]
+    described = [STOCK["any column"] | STOCK["any record"] | column.entry for column in columns]
     if sum("N" in entry["roles"] for entry in described) > 1:
         # A row that has a name is not answered for by its code.
         described[0]["roles"] = "KT"
@@ -118,7 +118,11 @@ def _columns(
             cells = _texts(entry, height, random)
         if "per" in entry:
             # Such as a price, which goes with the product.
-            owners = (own.cells for own in earlier[::-1] if own.entry["roles"][-1] in entry["per"])
+            owners = (
+                column.cells
+                for column in earlier[::-1]
+                if column.entry["roles"][-1] in entry["per"]
+            )
             owner = next(owners, cells)
             cells = [cells[owner.index(cell)] for cell in owner]
         if random.random() < float(entry.get("blanks", 0.1 * ("range" in entry))):

@@ -94,9 +94,9 @@ class Draft:
     def _slot(self, letter: str | None, name: str) -> str:
         if not letter:
             cardinal, *ordinals = _SMALL_NUMBERS[self._number].split()
-            own = {"row": self._topic.noun, "n": f"{cardinal}|{self._number}"}
-            own["nth"] = "|".join(ordinals)
-            return self._words(own.get(name) or QUESTIONS["phrases"][name])
+            phrases = {"row": self._topic.noun, "n": f"{cardinal}|{self._number}"}
+            phrases["nth"] = "|".join(ordinals)
+            return self._words(phrases.get(name) or QUESTIONS["phrases"][name])
         column = self._column(letter)
         if pattern := self._topic.entries[column].get(name or "called"):
             return self._words(pattern, letter)
@@ -120,12 +120,14 @@ class Draft:
     def _title(self, column: int) -> str:
         """The header without its unit, or one word that no other header has."""
         titles = [header_words(title.partition("(")[0]) for title in self._table.header]
-        own = [word for word in titles.pop(column) if word not in _UNITS]
-        telling = [w for w in own if w not in words.STOP_WORDS and all(w not in t for t in titles)]
-        if not own:
+        header = [word for word in titles.pop(column) if word not in _UNITS]
+        telling = [
+            w for w in header if w not in words.STOP_WORDS and all(w not in t for t in titles)
+        ]
+        if not header:
             raise UnfitError
         is_cut = telling and self._random.random() < 0.25
-        return self._random.choice(telling) if is_cut else " ".join(own)
+        return self._random.choice(telling) if is_cut else " ".join(header)
 
     def _value(self, column: int, name: str) -> tuple[str, str]:
         """A literal, as a question and as a program spell it."""
@@ -141,7 +143,9 @@ class Draft:
                 row = self._rows[place]
                 if self._table.blank[column, row] or len(cells[row]) > _LONGEST_CELL:
                     raise UnfitError
-                if name != "either" and cells[row] in (cells[own] for own in self._rows[:place]):
+                if name != "either" and cells[row] in (
+                    cells[earlier] for earlier in self._rows[:place]
+                ):
                     raise UnfitError
                 said = cells[row]
                 if "W" in self._topic.entries[column]["roles"] and random.random() < 0.25:

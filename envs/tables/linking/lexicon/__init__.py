@@ -1,4 +1,4 @@
-"""What linking knows of English: other names for a cell's words, and for a column's."""
+"""Takes the word lists in this folder, and gives other names for cells and for columns."""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,1 +1,1 @@
-"""A reader for each format of table. All give a grid of text."""
+"""A reader for each format of table. Each takes a file or a DataFrame, and gives a grid of text."""

@@ -72,7 +72,9 @@ def _sheets(archive: ZipFile) -> dict[str, ZipInfo]:
         for part in archive.infolist()
         if part.filename.startswith("xl/worksheets/")
     }
-    linked = {own.get("Id"): parts.get(PurePosixPath(own.get("Target", "")).name) for own in links}
+    linked = {
+        link.get("Id"): parts.get(PurePosixPath(link.get("Target", "")).name) for link in links
+    }
     return {
         sheet.get("name", ""): part
         for sheet in book.iterfind("*/{*}sheet")
@@ -86,10 +88,12 @@ def _percent_styles(archive: ZipFile) -> list[int]:
         return []
     styles = ElementTree.fromstring(archive.read(_STYLES))
     codes = _BUILT_IN_FORMATS | {
-        own.get("numFmtId", ""): own.get("formatCode", "")
-        for own in styles.iterfind("{*}numFmts/*")
+        style.get("numFmtId", ""): style.get("formatCode", "")
+        for style in styles.iterfind("{*}numFmts/*")
     }
-    formats = (codes.get(own.get("numFmtId", ""), "") for own in styles.iterfind("{*}cellXfs/*"))
+    formats = (
+        codes.get(style.get("numFmtId", ""), "") for style in styles.iterfind("{*}cellXfs/*")
+    )
     return [index for index, code in enumerate(formats) if "%" in _LITERAL_TEXT.sub("", code)]
 
 

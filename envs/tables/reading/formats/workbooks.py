@@ -115,7 +115,7 @@ def _rows(
             yield place + 1, []
             continue
         row = [value.value if type(value) is CellError else spell(value) for value in values]
-        for column in (own - sheet.start[1] for own in percents.get(place, ())):
+        for column in (absolute - sheet.start[1] for absolute in percents.get(place, ())):
             if 0 <= column < len(row) and type(values[column]) in (int, float):
                 row[column] = f"{spell(Decimal(row[column]).scaleb(2))}%"
         merged = {column: held for column, held in merged.items() if place <= held[1]}
