@@ -13,7 +13,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from rlsys.console import log, show_logs
+from rlsys.console import OutputError, log, open_output, show_logs
 from rlsys.envs.errors import RlsysError
 
 # `qa ask` is the class Ask of rlsys/qa/commands.py, and `sweep` the Sweep of rlsys/commands.py.
@@ -49,18 +49,24 @@ def _summary(name: str) -> str:
 def main(arguments: list[str] | None = None, prepare: Callable[[], None] = lambda: None) -> int:
     show_logs()
     try:
-        command = _parse(sys.argv[1:] if arguments is None else arguments)
-        prepare()
-        command.run()
-        sys.stdout.flush()
+        try:
+            command = _parse(sys.argv[1:] if arguments is None else arguments)
+            prepare()
+            command.run()
+        finally:
+            # Also after --help, which exits.
+            sys.stdout.flush()
     except RlsysError as fault:
         print(f"error: {fault}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         log.info("interrupted")
         return 128 + signal.SIGINT
-    except BrokenPipeError:
-        # The reader has had enough; without this, Python would complain again as it exits.
+    except (BrokenPipeError, OutputError) as fault:
+        # A broken pipe means only that the reader has had enough.
+        if isinstance(fault, OutputError):
+            print(f"error: cannot write to standard output: {fault.strerror}", file=sys.stderr)
+        # Without this, Python would complain again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     return 0
@@ -70,7 +76,7 @@ def launch() -> None:
     """The entry point, with the settings that are only ours to make in a process of our own."""
     # Imports make a million objects and little garbage.
     gc.disable()
-    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    open_output()
     status = main(prepare=_tune_process)
     # Python would go through all objects several times as it exits.
     gc.freeze()

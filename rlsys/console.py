@@ -1,14 +1,42 @@
-"""Progress and logs, which go to standard error."""
+"""Results, which go to standard output; and progress and logs, which go to standard error."""
 
+import io
 import logging
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 log = logging.getLogger("rlsys")
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+class OutputError(OSError):
+    """Standard output takes no more, as when it goes to a full disk."""
+
+
+class _Output(io.FileIO):
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            raise
+        except OSError as fault:
+            raise OutputError(fault.errno, fault.strerror) from fault
+
+
+def open_output() -> None:
+    """Make standard output UTF-8, and its failures distinct from those of any other file."""
+    before: Any = sys.stdout
+    sys.stdout = io.TextIOWrapper(
+        io.BufferedWriter(_Output(before.fileno(), "w", closefd=False)),
+        encoding="utf-8",
+        errors="replace",
+        line_buffering=before.line_buffering or before.write_through,
+    )
 
 
 class _Handler(logging.Handler):
