@@ -1,4 +1,5 @@
-# Machines that you can reach by ssh. From the repository's root:
+# Machines that you can reach by ssh. Replace the five names in capitals, and then, from the
+# repository's root:
 #   ray up cluster/own-machines.yaml
 #   python cluster/submit.py cluster/own-machines.yaml qa train --out runs/first
 cluster_name: rlsys
@@ -17,10 +18,9 @@ file_mounts:
   ~/rlsys-source: .
 rsync_exclude: ["**/.git", "**/.venv", "**/runs", "**/__pycache__", "**/.*_cache"]
 
-# Each machine needs Python 3.11 or later, make and rsync.
+# Each machine needs make, rsync and the same version of Python in all three parts, such as 3.11.9.
 setup_commands:
-  - make -C ~/rlsys-source install
-  - grep -qs rlsys-source ~/.profile || echo 'PATH=~/rlsys-source/.venv/bin:$PATH' >> ~/.profile
+  - bash ~/rlsys-source/cluster/set-up-node.sh PYTHON_VERSION
 
 # The launcher's own commands begin with `ray stop`, which ends all of a user's Ray processes.
 head_start_ray_commands:

@@ -13,13 +13,15 @@ ssh-keygen -q -N '' -t ed25519 -f "$SANDBOX/key"
     -o "AuthorizedKeysFile=$SANDBOX/key.pub" -o "ListenAddress=$HEAD"
 mkdir -p "$HOME/rlsys-source/.venv" && touch "$HOME/rlsys-source/.venv/.installed"
 ln -s "$(python -c 'import sys; print(sys.prefix)')"/* "$HOME/rlsys-source/.venv"
-export -p | grep ' RAY_' > "$HOME/.profile"
+# With this file there, bash does not read ~/.profile.
+export -p | grep ' RAY_' > "$HOME/.bash_profile"
 touch "$HOME/.bashrc"
 
 export TMPDIR="$SANDBOX"
 config="$SANDBOX/cluster.yaml"
-sed "s/HEAD_IP$/$HEAD/; s/WORKER_IPS//; s/SSH_USER/root/; s|SSH_KEY|$SANDBOX/key|" \
-    cluster/own-machines.yaml > "$config"
+version=$(python -c 'import platform; print(platform.python_version())')
+sed "s/HEAD_IP$/$HEAD/; s/WORKER_IPS//; s/SSH_USER/root/; s|SSH_KEY|$SANDBOX/key|
+    s/PYTHON_VERSION/$version/" cluster/own-machines.yaml > "$config"
 ray up --yes --no-config-cache "$config"
 
 train=(qa train --actors 1 --min-steps 60 --ranker.kind none)
