@@ -1,5 +1,6 @@
 """Any deterministic Gymnasium environment with an action mask, as a tree that can be searched."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -11,6 +12,8 @@ from rlsys.envs.arrays import Flags, Floats
 from rlsys.envs.errors import RlsysError
 
 Actions = tuple[int, ...]
+# A Gymnasium id, or a function that makes the environment.
+EnvSource = str | Callable[[], gymnasium.Env[Any, Any]]
 
 _REMEMBERED_BYTES = 100_000_000
 
@@ -41,13 +44,12 @@ def action_mask(env: gymnasium.Env[Any, Any], observation: Any) -> Flags:
 class Replayer:
     """Reaches a state by `reset(seed=problem)` and the actions, so nothing need be copied."""
 
-    def __init__(self, env_id: str, max_steps: int) -> None:
+    def __init__(self, env: EnvSource, max_steps: int) -> None:
         try:
-            self._env = gymnasium.make(env_id, disable_env_checker=True)
+            self._env = env() if callable(env) else gymnasium.make(env, disable_env_checker=True)
         except (gymnasium.error.Error, ImportError) as fault:
-            raise RlsysError(
-                f"cannot make {env_id}: {fault}. Name it as module:Name-v0."
-            ) from fault
+            raise RlsysError(f"cannot make {env}: {fault}. Name it as module:Name-v0.") from fault
+        env_id = type(self._env.unwrapped).__name__ if callable(env) else env
         actions = self._env.action_space
         if not isinstance(actions, spaces.Discrete) or actions.start != 0:
             raise RlsysError(f"{env_id}: its actions must be Discrete, and start from 0")

@@ -1,12 +1,14 @@
 """Devices, seeds, and flat dictionaries of tensors."""
 
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
 
 from rlsys.envs.errors import RlsysError
 
 Tensors = dict[str, torch.Tensor]
+Value = TypeVar("Value")
 CPU = torch.device("cpu")
 
 
@@ -41,11 +43,11 @@ class seeded:
         self._generator = torch.default_generator
         if device.type == "cuda":
             self._generator = torch.cuda.default_generators[device.index or 0]
-        self._other = torch.Generator(self._generator.device).manual_seed(seed).get_state()
+        self.state = torch.Generator(self._generator.device).manual_seed(seed).get_state()
 
     def _swap(self, *_: object) -> None:
-        other, self._other = self._other, self._generator.get_state()
-        self._generator.set_state(other)
+        waiting, self.state = self.state, self._generator.get_state()
+        self._generator.set_state(waiting)
 
     __enter__ = __exit__ = _swap
 
@@ -55,11 +57,16 @@ def copied(tensors: Tensors) -> Tensors:
     return {name: tensor.detach().to("cpu", copy=True) for name, tensor in tensors.items()}
 
 
-def prefixed(prefix: str, tensors: Tensors) -> Tensors:
+def prefixed(prefix: str, tensors: dict[str, Value]) -> dict[str, Value]:
     return {f"{prefix}/{name}": tensor for name, tensor in tensors.items()}
 
 
-def section(prefix: str, tensors: Tensors) -> Tensors:
+def section(prefix: str, tensors: dict[str, Value]) -> dict[str, Value]:
     """The inverse of `prefixed`."""
     start = f"{prefix}/"
     return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}
+
+
+def flat_weights(network: torch.nn.Module) -> np.ndarray:
+    """A copy of the parameters as one vector, which is the form in which they travel."""
+    return torch.nn.utils.parameters_to_vector(network.parameters()).detach().cpu().numpy()

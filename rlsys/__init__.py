@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from rlsys.envs.tables.table import Table
     from rlsys.parser.model import Parser
     from rlsys.qa.answers import Answer
-    from rlsys.qa.api import train
     from rlsys.qa.model import Model
+    from rlsys.qa.task import train
 else:
     # Out of a type checker's sight, which would otherwise accept any misspelt name.
     _HOMES = {
@@ -27,7 +27,7 @@ else:
         "Table": "envs.tables.table",
         "Tree": "envs.parsing.treebank.trees",
         "read_table": "envs.tables.reading",
-        "train": "qa.api",
+        "train": "qa.task",
     }
 
     def __getattr__(name: str) -> object:

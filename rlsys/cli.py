@@ -16,7 +16,7 @@ from typing import Any
 from rlsys.console import OutputError, log, open_output, show_logs
 from rlsys.envs.errors import RlsysError
 
-# `qa ask` is the class Ask of rlsys/qa/commands.py, and `sweep` the Sweep of rlsys/commands.py.
+# `qa ask` is QaAskCommand in rlsys/qa/commands.py, and `sweep` SweepCommand in rlsys/commands.py.
 COMMANDS = (
     *("qa train", "qa evaluate", "qa predict", "qa ask"),
     *("parser grammar", "parser train", "parser parse", "parser evaluate", "parser pick"),
@@ -26,24 +26,28 @@ COMMANDS = (
 
 def _parse(arguments: list[str]) -> Any:
     for name in COMMANDS:
-        *task, verb = words = name.split()
+        *task, _ = words = name.split()
         if arguments[: len(words)] == words:
             from rlsys.arguments import from_flags
 
             module = import_module(".".join(["rlsys", *task, "commands"]))
-            return from_flags(name, getattr(module, verb.title()), arguments[len(words) :])
+            return from_flags(name, getattr(module, _class_name(name)), arguments[len(words) :])
     asked = not arguments or arguments[-1] in ("-h", "--help")
     listing = "".join(f"\n  {name:16} {_summary(name)}" for name in COMMANDS)
     print(f"usage: rlsys COMMAND [--help]\n{listing}", file=sys.stdout if asked else sys.stderr)
     sys.exit(0 if asked else 2)
 
 
+def _class_name(name: str) -> str:
+    return f"{name.title().replace(' ', '')}Command"
+
+
 def _summary(name: str) -> str:
     """The first line of a command's docstring, read from its source, which would import torch."""
-    *task, verb = name.split()
+    *task, _ = name.split()
     module = ast.parse(Path(__file__).parent.joinpath(*task, "commands.py").read_bytes())
     classes = {node.name: node for node in module.body if isinstance(node, ast.ClassDef)}
-    return (ast.get_docstring(classes[verb.title()]) or "").partition("\n")[0]
+    return (ast.get_docstring(classes[_class_name(name)]) or "").partition("\n")[0]
 
 
 def main(arguments: list[str] | None = None, prepare: Callable[[], None] = lambda: None) -> int:

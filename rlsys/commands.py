@@ -1,5 +1,6 @@
 """The commands that serve every task."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,8 +8,8 @@ from tyro.conf import Positional
 
 
 @dataclass(frozen=True)
-class Sweep:
-    """Run folds, ablations or values of λ as Ray Tune trials. The same --out resumes a sweep."""
+class SweepCommand:
+    """Search settings, or run folds and ablations, on Ray Tune. The same --out resumes a sweep."""
 
     config: Positional[Path]
     """A sweep's TOML file, such as those in tune_configs/."""
@@ -23,21 +24,27 @@ class Sweep:
     """An object store's URI, such as s3://bucket/sweep, for nodes that do not all see --out."""
 
     def run(self) -> None:
-        from rlsys.sweeps import read_sweep, run_sweep
-        from rlsys.system.report import as_text
-        from rlsys.system.tuning import Site
+        from rlsys.reports.tables import as_markdown
+        from rlsys.sweep.run import read_sweep, run_sweep
+        from rlsys.sweep.trials import SweepError
 
-        plan, site = read_sweep(self.config), Site(address=self.address, storage=self.storage)
-        print(as_text(run_sweep(plan, self.out, self.data, self.grammar, site)))
+        # The file may name an environment or a task whose module is in the current folder.
+        sys.path.append(str(Path.cwd()))
+        sweep = read_sweep(self.config, data=self.data, grammar=self.grammar)
+        table, failures = run_sweep(sweep, self.out, self.address, self.storage)
+        print(as_markdown(table), flush=True)
+        if failures:
+            causes = "".join(f"\n  {name}: {cause}" for name, cause in failures.items())
+            raise SweepError(f"these trials failed, and the same command tries them again:{causes}")
 
 
 @dataclass(frozen=True)
-class Report:
+class ReportCommand:
     """Write report.html into a run or sweep: learning curves, results and frontiers."""
 
     folder: Positional[Path]
 
     def run(self) -> None:
-        from rlsys.sweeps import write_report
+        from rlsys.runs import report
 
-        print(write_report(self.folder))
+        print(report(self.folder))

@@ -2,7 +2,9 @@
 
 import io
 import logging
+import os
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -51,6 +53,19 @@ def show_logs() -> None:
     log.handlers = [_Handler()]
     log.setLevel(logging.INFO)
     log.propagate = False
+
+
+@contextmanager
+def without_error_lines(text: bytes) -> Iterator[None]:
+    """Hold standard error back, compiled libraries' too, then pass on the lines without this."""
+    with tempfile.TemporaryFile() as held, open(os.dup(2), "wb") as original:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(original.fileno(), 2)
+            held.seek(0)
+            original.writelines(line for line in held if text not in line)
 
 
 @contextmanager

@@ -50,3 +50,23 @@ def validated(kind: type[AnySettings], values: dict[str, Any], source: object) -
 
 def in_one_line(fault: ValidationError) -> str:
     return "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in fault.errors())
+
+
+def merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """Nested settings, with each value that both have taken from `over`."""
+    return under | {
+        key: merged(under[key], value)
+        if isinstance(value, dict) and isinstance(under.get(key), dict)
+        else value
+        for key, value in over.items()
+    }
+
+
+def nested(values: dict[str, Any]) -> dict[str, Any]:
+    """`{"update.schedule": x}` as `{"update": {"schedule": x}}`."""
+    result: dict[str, Any] = {}
+    for name, value in values.items():
+        for key in reversed(name.split(".")):
+            value = {key: value}
+        result = merged(result, value)
+    return result

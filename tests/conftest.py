@@ -6,11 +6,11 @@ from hypothesis import settings
 
 from rlsys.cli import main
 from rlsys.envs.parsing.treebank.reader import EXAMPLE_TREEBANK, read_treebank
-from rlsys.parser.grammars import learn_grammar
+from rlsys.envs.tables.datasets import EXAMPLE_SET
+from rlsys.local_ray import local_ray
 from rlsys.parser.settings import GrammarSettings
-from rlsys.qa.settings import TrainSettings
-from rlsys.qa.training import train
-from rlsys.settings import Resources
+from rlsys.parser.stages.grammar import learn_grammar
+from rlsys.qa.task import train
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -29,7 +29,7 @@ def shared():
 def run(tmp_path_factory):
     """A finished run on the example set."""
     folder = tmp_path_factory.mktemp("run")
-    train(folder, settings=TrainSettings(min_steps=150), resources=Resources(actors=0))
+    train(EXAMPLE_SET, folder, min_steps=150, actors=0)
     return folder
 
 
@@ -52,3 +52,10 @@ def rlsys(capsys):
         return printed.out if status == 0 else printed.err
 
     return call
+
+
+@pytest.fixture(scope="module")
+def ray_cluster():
+    """One local Ray for the tests of a file, which each would otherwise start for itself."""
+    with local_ray(cpus=2):
+        yield

@@ -41,14 +41,14 @@ class ParserActor:
         self._world, self._examples, self._policy = world, examples, policy
 
     def collect(
-        self, visits: Sequence[RolloutRequest], terms: Terms, sampling: Sampling
+        self, requests: Sequence[RolloutRequest], terms: Terms, sampling: Sampling
     ) -> tuple[Rollouts, Probes]:
         world, (weights, spread) = self._world, self._policy.arrays()
-        sampled, probed = (sum(flags) for flags in list(zip(*visits, strict=True))[2:])
+        sampled, probed = (sum(flags) for flags in list(zip(*requests, strict=True))[2:])
         rollouts = Rollouts.zeros(sampled, sampling.samples, len(weights))
         probes = Probes(np.zeros((probed, len(weights))), *np.zeros((2, probed, 2)))
         rollout_rows, probe_rows = iter(range(sampled)), iter(range(probed))
-        for request in visits:
+        for request in requests:
             sentence = world.pose_gold(*self._examples[request.sentence])
             if request.is_sampled:
                 episode = world.episode(sentence, terms, weights, soft=True)

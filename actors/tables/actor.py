@@ -5,17 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from rlsys.actors.tables.beam import beam_search
-from rlsys.actors.tables.candidates import TablePolicy, decode
+from rlsys.actors.tables.candidates import TablePolicy
 from rlsys.actors.tables.enumeration import enumerate_rewarded
 from rlsys.actors.tables.rollout import Rollout, roll_out
 from rlsys.envs.arrays import Ints
 from rlsys.envs.experience import Assignment, Budget, Experience, NewPrograms, Record, Trajectories
 from rlsys.envs.tables.datasets.questions import Example
 from rlsys.envs.tables.features.batches import collate
-from rlsys.envs.tables.features.beams import Candidates
 from rlsys.envs.tables.features.contexts import context_count
 
-# One for all, so that a job's result holds it once.
+# One for all, so that a pickle of many records holds it once.
 _NOTHING_TRIED = np.empty(0, np.int64)
 
 
@@ -23,13 +22,6 @@ class TableActor:
     def __init__(self, examples: Sequence[Example], policy: TablePolicy) -> None:
         self._examples = examples
         self._policy = policy
-
-    def enumerate(self, questions: Sequence[int], budget: int, limit: int) -> list[Record]:
-        """The first record of each question, from exhaustive search within the budget."""
-        return [_first_record(self._examples[question], budget, limit) for question in questions]
-
-    def decode(self, questions: Sequence[int], width: int) -> list[Candidates]:
-        return decode(self._policy, [self._examples[q].problem for q in questions], width)
 
     def collect(self, assignment: Assignment, version: int) -> tuple[Experience, list[NewPrograms]]:
         """Roll out each question under the policy, whose weights have the given version."""
@@ -50,7 +42,8 @@ class TableActor:
         ]
 
 
-def _first_record(example: Example, budget: int, limit: int) -> Record:
+def first_record(example: Example, budget: int, limit: int) -> Record:
+    """What exhaustive search finds within the budget."""
     rewarded, frontier = enumerate_rewarded(example.problem.world, example.target, budget, limit)
     return Record(rewarded, frontier, _NOTHING_TRIED)
 
@@ -64,7 +57,7 @@ def warm_up(example: Example) -> None:
     """Compile, or load, every kernel that an actor runs."""
     problem, target = example
     scores = np.zeros((len(problem.world.actions), context_count(problem.language)), np.float32)
-    record = _first_record(example, 1, 1)
+    record = first_record(example, 1, 1)
     roll_out(problem.world, target, scores.ravel(), record, Budget(1, 1, 1), 0)
     problem.program(beam_search(problem.world, scores, 1).programs[0].tolist()).run()
 

@@ -28,9 +28,6 @@ class TablePolicy(Protocol):
         """Those scores, and each action's [action, word] attention over its question."""
 
 
-Policy = TablePolicy
-
-
 def decode(policy: TablePolicy, problems: Sequence[Problem], width: int) -> list[Candidates]:
     decoded = {}
     for batch in batches_by_size(problems, _BATCH_SIZE):

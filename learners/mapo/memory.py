@@ -14,18 +14,26 @@ class Memory:
     def __init__(self, records: Iterable[Record]) -> None:
         self.records = list(records)
 
-    def add(self, question: int, findings: NewPrograms) -> None:
-        if len(findings.tried):
+    def add(self, question: int, new: NewPrograms) -> None:
+        if len(new.tried):
             rewarded, frontier, tried = self.records[question]
             self.records[question] = Record(
-                np.concatenate([rewarded, findings.rewarded]),
+                np.concatenate([rewarded, new.rewarded]),
                 frontier,
-                np.concatenate([tried, findings.tried]),
+                np.concatenate([tried, new.tried]),
             )
 
     def solved(self) -> Flags:
         """[question] whether it has a rewarded program."""
         return np.array([len(record.rewarded) > 0 for record in self.records])
+
+    def extends(self, start: "Memory") -> bool:
+        """Whether training could have made this memory from that one."""
+        return len(self.records) == len(start.records) and all(
+            np.array_equal(later.frontier, first.frontier)
+            and np.array_equal(later.rewarded[: len(first.rewarded)], first.rewarded)
+            for later, first in zip(self.records, start.records, strict=True)
+        )
 
     def state(self) -> Tensors:
         state = {}

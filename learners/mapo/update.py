@@ -1,21 +1,23 @@
-"""MAPO's update step, for any network that scores actions."""
+"""MAPO's loss, for any network that scores actions."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from pydantic import Field
-from torch import Tensor, nn
+from torch import Tensor
 
-from rlsys.envs.experience import Experience
-from rlsys.learners.descent import Descent, DescentSettings
+from rlsys.envs.experience import Experience, Trajectories
+from rlsys.learners.descent import DescentSettings, GradientLearner
+from rlsys.learners.learner import TrainBatch
 from rlsys.learners.mapo.objectives import (
     Objective,
     memory_weight,
     path_statistics,
     program_weights,
 )
-from rlsys.learners.tensors import copied, device_of, seeded, to_tensors
+from rlsys.learners.tensors import Tensors, to_tensors
 
 
 class UpdateSettings(DescentSettings):
@@ -47,7 +49,10 @@ def policy_loss(
     entropy = (shares * entropies).sum(-1).mean()
     loss = -(shares * advantages * log_probs).sum(-1).mean() - settings.entropy_bonus * entropy
     mass = memory_weight(log_probs.detach(), batch.replayed, floor=0.0)
+    replayed = torch.where(batch.replayed, log_probs.detach().exp() * batch.rewards, 0).sum(-1)
+    sampled = (batch.rewards * batch.sampled).sum(-1) / batch.sampled.sum(-1).clamp(min=1)
     return loss, {
+        "reward": (replayed + (1 - mass) * sampled).mean(),
         "loss": loss.detach(),
         "entropy": entropy.detach(),
         "memory_mass": mass.mean(),
@@ -56,44 +61,36 @@ def policy_loss(
     }
 
 
-class Shard(NamedTuple):
-    """One learner's part of a batch, and what it needs to know of the rest."""
+class PolicyTargets(NamedTuple):
+    """`elsewhere` is the total reward and the number of the samples that other learners have."""
 
-    experience: Experience
-    share: float
+    trajectories: Trajectories
     elsewhere: tuple[float, float]
 
 
-def shards_of(experiences: Sequence[Experience], sizes: Sequence[int]) -> list[Shard]:
-    """Shards whose gradients sum to that of the joined batch. One of size 0 counts for nothing."""
+def train_batches(experiences: Sequence[Experience], sizes: Sequence[int]) -> list[TrainBatch]:
+    """One for each learner, whose gradients sum to that of the joined batch.
+
+    An experience of size 0 counts for nothing.
+    """
     parts = [experience.trajectories for experience in experiences]
-    sums = np.array([((own.rewards * own.sampled).sum(), own.sampled.sum()) for own in parts])
+    sums = np.array([((part.rewards * part.sampled).sum(), part.sampled.sum()) for part in parts])
     sums[np.array(sizes) == 0] = 0
     return [
-        Shard(experience, size / sum(sizes), tuple((sums.sum(0) - own).tolist()))
-        for experience, size, own in zip(experiences, sizes, sums, strict=True)
+        TrainBatch(
+            inputs=(experience.questions,),
+            targets=PolicyTargets(part, tuple((sums.sum(0) - here).tolist())),
+            share=size / sum(sizes),
+            episodes=int((part.replayed | part.sampled).sum()) if size else 0,
+            env_steps=int((part.paths >= 0).sum()) if size else 0,
+        )
+        for experience, part, size, here in zip(experiences, parts, sizes, sums, strict=True)
     ]
 
 
-class PolicyLearner:
-    """Updates a policy, and keeps the running average of its weights that is used for answering."""
+class PolicyLearner(GradientLearner):
+    settings: UpdateSettings
 
-    def __init__(self, network: nn.Module, settings: UpdateSettings) -> None:
-        self.network, self.settings = network, settings
-        self.descent = Descent(network, settings)
-        self._start = copied(network.state_dict())
-
-    def restart(self) -> None:
-        """Begin again from the weights that the network came with."""
-        self.descent.restart(self._start)
-
-    def update(self, shard: Shard, *, progress: float, seed: int) -> dict[str, Tensor]:
-        """Learn from one batch. The metrics stay on the device, so the step never waits for it."""
-        device = device_of(self.network)
-        self.network.train()
-        with seeded(seed, device):
-            scores = self.descent.forward(to_tensors(shard.experience.questions, device))
-        self.network.eval()
-        batch = to_tensors(shard.experience.trajectories, device)
-        loss, metrics = policy_loss(scores, batch, self.settings, shard.elsewhere)
-        return metrics | {"gradient_norm": self.descent.step(shard.share * loss, progress)}
+    def loss(self, output: Tensor, batch: TrainBatch) -> tuple[Tensor, Tensors]:
+        trajectories = to_tensors(batch.targets.trajectories, self.device)
+        return policy_loss(output, trajectories, self.settings, batch.targets.elsewhere)

@@ -51,9 +51,6 @@ class SentenceBatch(NamedTuple):
     ends: Ints
 
 
-Batch = SentenceBatch
-
-
 def clues_of(word: str) -> tuple[str, ...]:
     """The word, its ends and its shape, as CLUE_COUNT strings."""
     plain = re.sub(r"\d", "0", word.lower())

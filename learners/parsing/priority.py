@@ -3,13 +3,14 @@
 Steps follow the natural gradient, so the features need no scaling.
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
 from rlsys.envs.parsing.mdp.experience import ORACLE, POLICY, Probes, Rollouts
+from rlsys.learners.learner import Learner, TrainBatch
 from rlsys.learners.settings import Settings
 from rlsys.learners.tensors import Tensors, copied, to_tensors
 
@@ -56,28 +57,38 @@ class Priority(nn.Module):
 
     def __init__(self, start: list[float]) -> None:
         super().__init__()
-        self.weights = nn.Parameter(torch.tensor(start, dtype=torch.float64), requires_grad=False)
+        self.weights = nn.Parameter(torch.tensor(start, dtype=torch.float64))
         self.spread = nn.Parameter(torch.zeros_like(self.weights.diag()), requires_grad=False)
 
     def arrays(self) -> tuple[Any, Any]:
-        return self.weights.cpu().numpy(), self.spread.cpu().numpy()
+        return self.weights.detach().cpu().numpy(), self.spread.cpu().numpy()
 
 
 def episode_gradient(rollouts: Any, settings: PrioritySettings) -> Tensor:
     """The mean over a `Rollouts` of tensors of the gradient that the method follows."""
     if settings.imitates:
         return rollouts.scores[:, :, ORACLE].mean((0, 1))
-    own = rollouts.credits[:, :, POLICY]
+    credited = rollouts.credits[:, :, POLICY]
     if settings.method == "gradient" or settings.discount == 1:
         # Less a baseline from the sentence's other episodes, the undiscounted rewards still to
         # come are the same at every step: the episode's advantage.
         rewards, samples = rollouts.rewards, rollouts.rewards.shape[1]
         baselines = (rewards.sum(1, keepdim=True) - rewards) / max(samples - 1, 1)
-        own = (rewards - baselines)[..., None] * rollouts.scores[:, :, POLICY]
-    return (own + rollouts.credits[:, :, ORACLE]).mean((0, 1))
+        credited = (rewards - baselines)[..., None] * rollouts.scores[:, :, POLICY]
+    return (credited + rollouts.credits[:, :, ORACLE]).mean((0, 1))
 
 
-class PriorityLearner:
+class PriorityTargets(NamedTuple):
+    rollouts: Rollouts
+    probes: Probes
+    oracle_share: float
+
+
+class PriorityLearner(Learner):
+    """Actors have already summed each episode's gradient, so the loss is linear in the weights."""
+
+    network: Priority
+
     def __init__(self, network: Priority, settings: PrioritySettings) -> None:
         self.network, self.settings = network, settings
         weights = network.weights.data
@@ -90,10 +101,13 @@ class PriorityLearner:
             **{name: weights.new_zeros(()) for name in ("steps", "episodes", "pops")},
         }
 
-    def update(
-        self, rollouts: Rollouts, probes: Probes, *, oracle_share: float, progress: float
-    ) -> dict[str, Tensor]:
+    def forward(self, batch: TrainBatch) -> Tensor:
+        return self.network.weights
+
+    def loss(self, output: Tensor, batch: TrainBatch) -> tuple[Tensor, Tensors]:
+        """A surrogate whose gradient is minus the natural gradient's step."""
         state, settings = self._state, self.settings
+        rollouts, probes, oracle_share = batch.targets
         sampled, probed = (to_tensors(part, state["weights"].device) for part in (rollouts, probes))
         move = torch.zeros_like(state["weights"])
         if len(probes.rewards):
@@ -101,11 +115,19 @@ class PriorityLearner:
             move += (1 - oracle_share) * state["spread"] @ nn.functional.normalize(ascent, dim=0)
         if len(rollouts.rewards):
             move += (oracle_share if settings.probes else 1) * self._natural_step(sampled)
-        state["weights"] += (1 - progress) * move
+        shown = probed if len(probes.rewards) else sampled
+        return -(move @ output), {"reward": shown.rewards.mean(), "pops": shown.pops.mean()}
+
+    def step(self, progress: float) -> Tensors:
+        state, gradient = self._state, self.network.weights.grad
+        assert gradient is not None
+        state["weights"] -= (1 - progress) * gradient
         state["average"].lerp_(state["weights"], 1 / (1 + _AVERAGED_SHARE * state["steps"]))
         state["steps"] += 1
-        shown = probed if len(probes.rewards) else sampled
-        return {"reward": shown.rewards.mean(), "pops": shown.pops.mean(), "step": move.norm()}
+        return {"step": gradient.norm()}
+
+    def averaged_weights(self) -> Tensors:
+        return copied({"weights": self._state["average"], "spread": self._state["spread"]})
 
     def _natural_step(self, sampled: Any) -> Tensor:
         """Also brings the Fisher matrix, and the spread that follows from it, up to date."""

@@ -1,74 +1,50 @@
-"""The ranker's update step. Its members are trained one after another."""
+"""A scorer's update. It scores each [question, program, step], and a program has their sum."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
+from pydantic import Field
 from torch import Tensor
 
 from rlsys.envs.arrays import Flags
-from rlsys.envs.tables.features.beams import Candidates
-from rlsys.envs.tables.features.evidence import gather_evidence
-from rlsys.envs.tables.features.problem import Problem
-from rlsys.learners.descent import Descent
-from rlsys.learners.tables.ranker import Ranker, listwise_loss, pairwise_loss
-from rlsys.learners.tensors import Tensors, copied, device_of, seeded, to_tensors
+from rlsys.learners.descent import DescentSettings, GradientLearner
+from rlsys.learners.learner import TrainBatch
+from rlsys.learners.ranker.losses import listwise_loss, pairwise_loss
+from rlsys.learners.tensors import Tensors, to_tensors
 
 
-class RankingExample(NamedTuple):
-    problem: Problem
-    beam: Candidates
-    right: list[bool]
+class RankingSettings(DescentSettings):
+    """How each scorer of a ranker is trained."""
+
+    loss: Literal["listwise", "pairwise"] = "listwise"
+    epochs: int = Field(default=6, ge=1)
+    min_steps: int = Field(default=100, ge=0)
+    batch_size: int = Field(default=32, ge=1)
+
+    @property
+    def abstains(self) -> bool:
+        """Whether it learns that a whole beam can be wrong."""
+        return self.loss == "listwise"
 
 
-class Marks(NamedTuple):
+class MarkedBeams(NamedTuple):
+    """[question, program] flags, false on padding."""
+
     right: Flags
+    present: Flags
 
 
-class Shard(NamedTuple):
-    """One learner's part of a batch, as arrays, and its share of the batch."""
-
-    questions: Any
-    evidence: Any
-    marks: Marks
-    share: float
-
-    @classmethod
-    def of(cls, batch: Sequence[RankingExample], rank: int, count: int) -> "Shard":
-        own = batch[rank::count]
-        problems, beams, marks = zip(*(own or batch[:1]), strict=True)
-        width = max(map(len, marks))
-        right = np.array([row + [False] * (width - len(row)) for row in marks])
-        return cls(*gather_evidence(problems, beams), Marks(right), len(own) / len(batch))
+def marked_beams(right: Sequence[list[bool]]) -> MarkedBeams:
+    lengths = np.array(list(map(len, right)))
+    padded = [marks + [False] * (lengths.max() - len(marks)) for marks in right]
+    return MarkedBeams(np.array(padded), np.arange(lengths.max()) < lengths[:, None])
 
 
-class RankerLearner:
-    def __init__(self, network: Ranker) -> None:
-        self.network, self._device = network, device_of(network)
-        self._loss = pairwise_loss if network.settings.loss == "pairwise" else listwise_loss
+class ScorerLearner(GradientLearner):
+    settings: RankingSettings
 
-    def study(self, shards: Sequence[Shard]) -> None:
-        """Put all the batches on the device, ahead of the steps."""
-        self._shards: list[tuple[Any, ...]] = [
-            (*(to_tensors(part, self._device) for part in shard[:3]), shard.share)
-            for shard in shards
-        ]
-
-    def begin(self, member: int, seed: int) -> None:
-        self._descent = Descent(self.network.members[member].train(), self.network.settings)
-        self._dropout = seeded(seed, self._device)
-
-    def update(self, batch: int, progress: float) -> dict[str, Tensor]:
-        questions, evidence, marks, share = self._shards[batch]
-        with self._dropout:
-            scores = self._descent.forward(questions, evidence).sum(-1)
-        loss = self._loss(scores, marks.right, evidence.present)
-        return {"loss": loss.detach(), "gradient_norm": self._descent.step(share * loss, progress)}
-
-    def finish(self) -> Tensors:
-        """Give the member its averaged weights, and return those of the whole ranker."""
-        self._descent.network.eval().load_state_dict(self._descent.averaged_weights())
-        return copied(self.network.state_dict())
-
-    def restore(self, weights: Tensors) -> None:
-        self.network.load_state_dict(weights)
+    def loss(self, output: Tensor, batch: TrainBatch) -> tuple[Tensor, Tensors]:
+        objective = listwise_loss if self.settings.abstains else pairwise_loss
+        loss = objective(output.sum(-1), *to_tensors(batch.targets, self.device))
+        return loss, {"loss": loss.detach()}

@@ -1,4 +1,4 @@
-"""A ranker with its settings and its losses."""
+"""The ranker of table programs, with its settings."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -6,16 +6,16 @@ from typing import Any, Literal
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.tables.features.beams import Candidates, merge_beams
 from rlsys.envs.tables.features.evidence import gather_evidence
 from rlsys.envs.tables.features.problem import Problem, batches_by_size
 from rlsys.envs.tables.language.grammar import LANGUAGE, Language
-from rlsys.learners.descent import DescentSettings
+from rlsys.learners.ranker.npp import PaperFeature, PaperRanker
+from rlsys.learners.ranker.update import RankingSettings
 from rlsys.learners.tables.encoder import EncoderSettings
-from rlsys.learners.tables.scorer import PaperFeature, PaperRanker, Scorer
+from rlsys.learners.tables.scorer import Scorer
 from rlsys.learners.tensors import CPU, Tensors, seeded, to_tensors
 
 RankerKind = Literal["results", "paper", "none"]
@@ -47,12 +47,11 @@ class ScorerSettings(EncoderSettings):
     min_tables: int = Field(default=15, ge=1)
 
 
-class RankerSettings(DescentSettings):
+class RankerSettings(RankingSettings):
     """In a file, `preset = "paper"` starts from the settings of the NPP paper."""
 
     kind: RankerKind = "results"
     """The network: ours, the paper's, or no ranker."""
-    loss: Literal["listwise", "pairwise"] = "listwise"
     members: int = Field(default=2, ge=1)
     """Networks whose scores are averaged."""
     policy_weight: float = Field(default=0.5, ge=0)
@@ -65,17 +64,9 @@ class RankerSettings(DescentSettings):
     """Policies that each decode the fold that they never saw; with 0, the policy's own beams."""
     strays: float = Field(default=0.3, ge=0, le=10)
     """For each training question, tries at making one that its table does not answer."""
-    epochs: int = Field(default=6, ge=1)
-    min_steps: int = Field(default=100, ge=0)
-    batch_size: int = Field(default=32, ge=1)
     without: tuple[PaperFeature, ...] = ()
     """Features to hide from the paper's network."""
     encoder: ScorerSettings = ScorerSettings()
-
-    @property
-    def abstains(self) -> bool:
-        """Whether it learns that a whole beam can be wrong."""
-        return self.loss == "listwise"
 
     @model_validator(mode="before")
     @classmethod
@@ -83,23 +74,6 @@ class RankerSettings(DescentSettings):
         if isinstance(values, dict) and values.get("preset") == "paper":
             return _PAPER_PRESET | {key: value for key, value in values.items() if key != "preset"}
         return values
-
-
-def pairwise_loss(scores: Tensor, right: Tensor, present: Tensor) -> Tensor:
-    """Minus equation 2 of the NPP paper, per question. All arguments are [question, program]."""
-    ordered = right[:, :, None] & (present & ~right)[:, None]
-    return -(F.logsigmoid(scores[:, :, None] - scores[:, None]) * ordered).sum() / len(scores)
-
-
-def listwise_loss(scores: Tensor, right: Tensor, present: Tensor) -> Tensor:
-    """Minus the log of the softmax's mass on the right programs.
-
-    Beside them stands "none of these", with a score of 0, which is right where no program is.
-    """
-    scores, present = F.pad(scores, (0, 1)), F.pad(present, (0, 1), value=True)
-    right = torch.cat([right, ~right.any(-1, keepdim=True)], -1)
-    everything = scores.masked_fill(~present, -torch.inf).logsumexp(-1)
-    return (everything - scores.masked_fill(~right, -torch.inf).logsumexp(-1)).mean()
 
 
 class Ranker(nn.Module):

@@ -8,13 +8,13 @@ from typing import Annotated
 from tyro.conf import arg
 
 from rlsys.custom.model import CustomSettings
-from rlsys.custom.training import train
+from rlsys.custom.task import train
 from rlsys.flags import ConfigPath
 from rlsys.settings import Resources
 
 
 @dataclass(frozen=True)
-class Train:
+class CustomTrainCommand:
     """Train MAPO on your own Gymnasium environment. The same --out resumes a run."""
 
     env: str

@@ -10,11 +10,11 @@ from pydantic import Field
 
 from rlsys.actors.agent import Agent
 from rlsys.actors.custom import CustomAgent, ReplayActor
-from rlsys.envs.replay import Actions, Replayer
+from rlsys.envs.replay import Actions, EnvSource, Replayer
 from rlsys.learners.custom import FlatPolicy, NetworkSettings
 from rlsys.learners.tensors import Tensors
 from rlsys.storage import read_model, write_model
-from rlsys.system.mapo import MapoSettings, RolloutSettings
+from rlsys.training.mapo import MapoSettings, RolloutSettings
 
 
 class CustomSettings(MapoSettings):
@@ -39,9 +39,11 @@ class Solution(NamedTuple):
 
 
 class Solver:
-    def __init__(self, env: str | Replayer, settings: CustomSettings, weights: Tensors) -> None:
+    def __init__(
+        self, env: EnvSource | Replayer, settings: CustomSettings, weights: Tensors
+    ) -> None:
         self.settings = settings
-        self._replayer = Replayer(env, settings.horizon) if isinstance(env, str) else env
+        self._replayer = env if isinstance(env, Replayer) else Replayer(env, settings.horizon)
         sizes = (self._replayer.observation_size, self._replayer.action_count)
         self.policy = FlatPolicy(settings.network, *sizes)
         self.policy.load_state_dict(weights)
@@ -71,7 +73,7 @@ class Solver:
         write_model(Path(folder), "custom", description, self.policy.state_dict())
 
     @classmethod
-    def load(cls, path: Path | str, env: str) -> "Solver":
+    def load(cls, path: Path | str, env: EnvSource) -> "Solver":
         """The caller names the environment, so that a model's file can never import a module."""
         with read_model(Path(path), "custom") as (description, _):
             settings = CustomSettings(**description["settings"])

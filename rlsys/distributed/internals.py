@@ -103,3 +103,14 @@ def autoscaling() -> Autoscaling:
     # A node that no autoscaler started is given a type of its own, named after its id.
     by_hand = {f"node_{node['NodeID']}" for node in ray.nodes()}
     return Autoscaling(bool(starting or not kinds or set(kinds) - by_hand), starting)
+
+
+class WithoutLogFolder:
+    """Put before a Trainable among a class's bases, it keeps it out of `~/ray_results`.
+
+    Outside Tune, each one makes an empty folder there, and fails if the home is read-only. There is
+    no setting for the place. A command has its own folder, and RLlib writes nothing to this one.
+    """
+
+    def _setup_logdir(self) -> None:
+        self._logdir = os.curdir

@@ -1,1 +1,1 @@
-"""Parsing: models, training, evaluation and sweeps."""
+"""Parsing as a task. Takes a treebank, and gives a parser: a grammar, a guide and a priority."""

@@ -18,10 +18,9 @@ from rlsys.envs.errors import DataError, RlsysError
 from rlsys.envs.files import read_text
 from rlsys.envs.parsing.treebank.reader import Split, read_treebank, up_to
 from rlsys.flags import ConfigPath, ModelPath, Switch
-from rlsys.learners.tensors import pick_device
 from rlsys.parser.evaluation import evaluate
 from rlsys.parser.model import Parser
-from rlsys.parser.settings import DEFAULT_PRICE, GrammarSettings, ParserSettings
+from rlsys.parser.settings import GrammarSettings, ParserConfig
 from rlsys.settings import Resources
 
 Sections = Annotated[str | None, arg(help="Of a Penn Treebank folder, such as 2-21 or 0,24.")]
@@ -35,7 +34,7 @@ _READ_AT_ONCE = 1 << 22
 
 
 @dataclass(frozen=True)
-class Grammar:
+class ParserGrammarCommand:
     """Learn a latent-variable PCFG, and its guide, from a treebank."""
 
     treebank: Positional[Path]
@@ -48,14 +47,14 @@ class Grammar:
     config: ConfigPath = None
 
     def run(self) -> None:
-        from rlsys.parser.grammars import learn_grammar
+        from rlsys.parser.stages.grammar import learn_grammar
 
         trees = read_treebank(self.treebank, "train", self.sections)
-        learn_grammar(trees, self.out, self.settings, pick_device(self.device))
+        learn_grammar(trees, self.out, self.settings, self.device)
 
 
 @dataclass(frozen=True)
-class Train:
+class ParserTrainCommand:
     """Learn a priority function for recall − λ · time. The same --out resumes a run."""
 
     grammar: Path
@@ -64,21 +63,21 @@ class Train:
     """Trees that the grammar never saw. Of a folder with splits, the dev split."""
     out: Path
     resources: Annotated[Resources, arg(name="")]
-    settings: Annotated[ParserSettings, arg(name="")]
-    price: Annotated[float, arg(name="lambda")] = DEFAULT_PRICE
-    """The recall, from 0 to 1, that one unit of time is worth."""
+    settings: Annotated[ParserConfig, arg(name="")]
     sections: Sections = None
     config: ConfigPath = None
 
     def run(self) -> None:
-        from rlsys.parser.training import train
+        from rlsys.parser.data import ParserSource
+        from rlsys.parser.task import TASK
+        from rlsys.runs import train
 
-        sources = (self.grammar, self.treebank)
-        train(self.out, *sources, self.price, self.settings, self.resources, self.sections)
+        source = ParserSource(data=self.treebank, grammar=self.grammar, sections=self.sections)
+        train(TASK, self.out, source, self.settings, self.resources)
 
 
 @dataclass(frozen=True)
-class Parse:
+class ParserParseCommand:
     """Parse one sentence a line, and print one tree a line."""
 
     file: Positional[Path | None] = None
@@ -107,7 +106,7 @@ class Parse:
 
 
 @dataclass(frozen=True)
-class Evaluate:
+class ParserEvaluateCommand:
     """Score a model on gold trees, as EVALB does, and count what its search costs."""
 
     treebank: Path
@@ -133,7 +132,7 @@ class Evaluate:
 
 
 @dataclass(frozen=True)
-class Pick:
+class ParserPickCommand:
     """Save a sweep's fastest model above an F1, or its most accurate within a time."""
 
     sweep: Positional[Path]

@@ -1,12 +1,10 @@
 """The points that a parser sweep measures, and the frontiers that they make."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 from rlsys.parser.evaluation import ParserGrades
-from rlsys.storage import RESULTS, read_json, write_json
 
 
 @dataclass(frozen=True)
@@ -29,14 +27,13 @@ class Point:
         return self.system if self.setting is None else f"{self.system} at {self.setting:g}"
 
 
-def write_points(folder: Path, points: Sequence[Point]) -> None:
-    write_json(folder / RESULTS, {"points": [asdict(point) for point in points]})
-
-
-def read_points(folder: Path) -> list[Point]:
+def points_of(results: dict[str, Any]) -> list[Point]:
+    """The points in a sweep's results, if it has any."""
     return [
-        Point(**own | {part: own[part] and ParserGrades(**own[part]) for part in ("sample", "dev")})
-        for own in read_json(folder / RESULTS)["points"]
+        Point(
+            **point | {key: point[key] and ParserGrades(**point[key]) for key in ("sample", "dev")}
+        )
+        for point in results.get("points", ())
     ]
 
 

@@ -7,9 +7,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from rlsys.parser.evaluation import ParserGrades
-from rlsys.parser.frontier import GRADE_COLUMNS, Point, cells_of, pareto, read_points, table_of
-from rlsys.storage import RESULTS, read_json
-from rlsys.system.report import Curve, Table, draw_curves, read_histories
+from rlsys.parser.frontier import GRADE_COLUMNS, Point, cells_of, pareto, points_of, table_of
+from rlsys.reports.parts import (
+    Curve,
+    Parts,
+    draw_curves,
+    read_histories,
+    read_results,
+    shared_parts,
+)
 
 _CURVES = (
     Curve("dev/recall", "Held-out recall"),
@@ -21,15 +27,13 @@ _COSTS = {"pops": "pops", "pushes": "pushes", "cpu_ms": "CPU ms, with features a
 _SHOWN_RECALL = 0.15
 
 
-def report_parts(folder: Path) -> dict[str, Table | Figure]:
-    parts: dict[str, Table | Figure] = {}
-    results = read_json(folder / RESULTS) if (folder / RESULTS).exists() else {}
-    if "points" in results:
-        points = read_points(folder)
+def report_parts(folder: Path) -> Parts:
+    parts, results = shared_parts(folder), read_results(folder)
+    if points := points_of(results):
         parts["Pareto frontiers"] = draw_frontiers(points)
         parts["Means for a sentence"] = table_of(points)
-    if "decoders" in results:
-        rows = [(name, *cells_of(ParserGrades(**own))) for name, own in results["decoders"].items()]
+    if decoders := results.get("decoders"):
+        rows = [(name, *cells_of(ParserGrades(**grades))) for name, grades in decoders.items()]
         parts["Means for a held-out sentence"] = [("decoder", *GRADE_COLUMNS), *rows]
     if histories := read_histories(folder):
         parts["Learning curves"] = draw_curves(histories, _CURVES)
@@ -43,13 +47,13 @@ def draw_frontiers(points: Sequence[Point]) -> Figure:
     panels = figure.subplots(1, len(_COSTS), sharey=True)
     for axes, (cost, title) in zip(panels, _COSTS.items(), strict=True):
         for number, system in enumerate(systems):
-            own = [point for point in points if point.system == system]
+            measured = [point for point in points if point.system == system]
             colour = "black" if system == "chart" else f"C{number}"
             style = {"color": colour, "marker": "osD^v"[number // 10 % 5], "markersize": 4}
-            axes.plot(*_coordinates(own, cost), linestyle="", markerfacecolor="none", **style)
-            width = 2 if own[0].dev else 1
+            axes.plot(*_coordinates(measured, cost), linestyle="", markerfacecolor="none", **style)
+            width = 2 if measured[0].dev else 1
             axes.plot(
-                *_coordinates(pareto(own, cost), cost), label=system, linewidth=width, **style
+                *_coordinates(pareto(measured, cost), cost), label=system, linewidth=width, **style
             )
         axes.set(xscale="log", xlabel=title)
         axes.spines[["top", "right"]].set_visible(False)

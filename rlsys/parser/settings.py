@@ -1,8 +1,9 @@
 """The settings of the parser's commands. They are flags, and the keys of a `--config` file."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
+from tyro.conf import arg
 
 from rlsys.actors.parsing.decoders import MAX_WORDS, Kind
 from rlsys.envs.parsing.mdp.episode import Clock, Terms
@@ -10,8 +11,6 @@ from rlsys.learners.parsing.guide_training import GuideSettings
 from rlsys.learners.parsing.induction import InductionSettings
 from rlsys.learners.parsing.priority import PrioritySettings
 from rlsys.learners.settings import Settings
-
-DEFAULT_PRICE = 1e-4
 
 
 class Decoder(Settings):
@@ -54,5 +53,15 @@ class ParserSettings(Settings):
     guide: GuideSettings = GuideSettings()
     """For a grammar that comes without a guide."""
 
-    def terms(self, price: float) -> Terms:
-        return Terms(float(price), self.clock == "rules", self.max_pops)
+
+class ParserConfig(ParserSettings):
+    """What decides the result of a run."""
+
+    model_config = ConfigDict(populate_by_name=True)
+
+    price: Annotated[float, arg(name="lambda")] = Field(default=1e-4, ge=0, le=1, alias="lambda")
+    """λ: the recall, from 0 to 1, that one unit of time is worth."""
+
+    @property
+    def terms(self) -> Terms:
+        return Terms(self.price, self.clock == "rules", self.max_pops)

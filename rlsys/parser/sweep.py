@@ -1,134 +1,193 @@
-"""`rlsys sweep` for the parser: λ by folds and the baselines' thresholds, as Ray Tune trials."""
+"""A parser sweep of arms: λ by folds, beside the baselines at each of their thresholds."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import groupby
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-import torch
+from pydantic import Field, model_validator
 
-from rlsys.actors.parsing.decoders import Ordering
+from rlsys.actors.parsing.decoders import MAX_WORDS, THRESHOLDS, Kind
 from rlsys.envs.errors import TreebankError
-from rlsys.envs.parsing.treebank.reader import (
-    EXAMPLE_TREEBANK,
-    fingerprint,
-    has_splits,
-    read_treebank,
-    up_to,
-)
+from rlsys.envs.parsing.treebank.reader import fingerprint, up_to
 from rlsys.envs.parsing.treebank.trees import Tree
-from rlsys.learners.tensors import pick_device
+from rlsys.learners.settings import Settings
+from rlsys.parser.data import ParserData, sample_of
 from rlsys.parser.evaluation import pooled, tally_of
-from rlsys.parser.frontier import Point, read_points, write_points
-from rlsys.parser.grammars import learn_grammar
+from rlsys.parser.frontier import Point, points_of, table_of
 from rlsys.parser.model import Parser
-from rlsys.parser.settings import Decoder, ParserSettings
-from rlsys.parser.sweep_plan import DecoderTrial, FrontierPlan, PriorityTrial
-from rlsys.parser.trainer import Prioritizing, train_priority
-from rlsys.parser.training import Material, sample_of, warm_up, with_guide
-from rlsys.storage import RESULTS, RUN_FILE, claim, read_json
-from rlsys.system.crew import LocalCrew
-from rlsys.system.run import Limits, Report
-from rlsys.system.tuning import (
-    Site,
-    SweepError,
-    at_site,
-    claim_sweep,
-    is_done,
-    result_of,
-    run_trials,
-)
+from rlsys.parser.settings import Decoder, GrammarSettings, ParserConfig, ParserSettings
+from rlsys.parser.stages.grammar import GuideStage, guided_parser
+from rlsys.parser.stages.priority import PriorityStage, stored_ordering
+from rlsys.reports.tables import TextTable
+from rlsys.settings import Name
+from rlsys.storage import read_json
+from rlsys.storage.folders import RESULTS, Identity, begun_with, claim
+from rlsys.sweep.plan import Conclusion, StagePlan, SweepError
+from rlsys.task import Task
+from rlsys.training.stage import Context, Stage, StageResult
+
+
+class ParserArm(Settings):
+    """One way to learn a priority, at several values of λ."""
+
+    lambdas: tuple[Annotated[float, Field(ge=0, le=1)], ...] = Field(min_length=1)
+    train: ParserSettings = ParserSettings()
 
 
 @dataclass(frozen=True)
-class Workshop:
-    """What all the trials share. `sample` is of test if the plan says so, and else of `dev`."""
+class _Sentences:
+    """Which trees a frontier is measured on."""
 
-    plan: FrontierPlan
-    parser: Parser
-    dev: list[Tree]
-    sample: list[Tree]
-    out: Path
+    max_words: int
+    sample_size: int
 
-    def inputs(self, trial: PriorityTrial | DecoderTrial) -> list[str]:
-        return []
+    def dev(self, data: ParserData) -> list[Tree]:
+        return up_to(self.max_words, data.unseen)
 
-    def run(
-        self, trial: PriorityTrial | DecoderTrial, device: torch.device, report: Report
-    ) -> dict[str, Any]:
-        if isinstance(trial, DecoderTrial):
-            parser = replace(self.parser, decoder=trial.decoder)
-            return _result(parser, self.sample, self.dev if trial.decoder.kind == "chart" else [])
+    def graded(self, data: ParserData) -> list[Tree]:
+        return up_to(self.max_words, data.test or data.unseen)
+
+    def sample(self, data: ParserData) -> list[Tree]:
+        return sample_of(self.graded(data), self.sample_size)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecoderStage(Stage):
+    """Measures one decoder at one threshold."""
+
+    decoder: Decoder
+    guide: GuideStage | None
+    sentences: _Sentences
+    is_trial: ClassVar[bool] = True
+
+    def run(self, context: Context) -> StageResult:
+        parser = replace(guided_parser(self.guide, context), decoder=self.decoder)
+        dev = self.sentences.dev(context.data) if self.decoder.kind == "chart" else []
+        return _measured(parser, self.sentences.sample(context.data), dev)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FoldStage(PriorityStage):
+    """Learns a priority on all folds of dev but one, and measures it."""
+
+    fold: int
+    folds: int
+    sentences: _Sentences
+
+    def trees(self, data: ParserData) -> tuple[Sequence[Tree], Sequence[Tree]]:
+        dev = self.sentences.dev(data)
         # Folds are runs of sentences, so that an article is mostly within one.
-        start, end = np.linspace(0, len(self.dev), self.plan.folds + 1)[trial.fold :][:2].astype(
-            int
-        )
-        fold, settings = self.dev[start:end], self.plan.arms[trial.arm].train
-        settings = settings.model_copy(
-            update={"seed": settings.seed * self.plan.folds + trial.fold}
-        )
-        training = sample_of(self.dev[:start] + self.dev[end:], settings.max_sentences)
-        recipe, lessons = Prioritizing.of(self.parser, training, settings, trial.price)
-        trainer = recipe.trainer(LocalCrew(recipe, lessons, device), lessons)
-        parser, _ = train_priority(
-            self.out / str(trial), trainer, self.parser, fold, Limits(), report
-        )
+        start, end = np.linspace(0, len(dev), self.folds + 1)[self.fold :][:2].astype(int)
+        return sample_of(dev[:start] + dev[end:], self.settings.max_sentences), dev[start:end]
+
+    def run(self, context: Context) -> StageResult:
+        super().run(context)
+        data, (_, fold) = context.data, self.trees(context.data)
         unseen = set(map(id, fold))
-        sample = [tree for tree in self.sample if self.plan.test or id(tree) in unseen]
-        return _result(parser, sample, fold)
+        sample = [tree for tree in self.sentences.sample(data) if data.test or id(tree) in unseen]
+        return _measured(self.load(context), sample, fold)
 
 
-def run_sweep(
-    plan: FrontierPlan,
-    out: Path,
-    data: Path | None = None,
-    grammar: Path | None = None,
-    site: Site = Site(),  # noqa: B008 (frozen)
-) -> list[Point]:
-    """Run the trials that are not yet done, write `out/model`, and return the points."""
-    with at_site(site, plan.trial):
-        data = plan.data_or(data, EXAMPLE_TREEBANK)
-        return _run(plan, out.absolute(), data, grammar or plan.grammar, site)
+class FrontierPlan(StagePlan):
+    task: Literal["parser"] = "parser"
+    learning: GrammarSettings = GrammarSettings()
+    """For the grammar or the guide, if either is not given."""
+    max_words: int = Field(default=40, ge=1, le=MAX_WORDS)
+    sentences: int = Field(default=300, ge=1)
+    """The frontiers are on this many sentences, because the exact baselines are slow."""
+    folds: int = Field(default=3, ge=2, le=1000)
+    arms: dict[Name, ParserArm] = Field(default_factory=dict)
+    decoders: dict[Kind, tuple[Annotated[float, Field(ge=0, le=1000)], ...]] = Field(
+        default_factory=dict
+    )
+    """The thresholds of each; none means its usual one."""
 
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if "agenda" in self.decoders or set(self.arms) & set(self.decoders):
+            raise ValueError("learned priorities go under [arms], with names of their own")
+        if not self.arms and "chart" not in self.decoders:
+            raise ValueError("a sweep needs an arm, or the chart decoder, to give it a model")
+        if fixed := [
+            kind for kind, given in self.decoders.items() if given and kind not in THRESHOLDS
+        ]:
+            raise ValueError(f"{fixed[0]} has no threshold, so its list must be empty")
+        if any("max_words" in arm.train.model_fields_set for arm in self.arms.values()):
+            raise ValueError("max_words is set once, for the whole sweep")
+        return self
 
-def _run(
-    plan: FrontierPlan, out: Path, data: Path, grammar: Path | None, site: Site
-) -> list[Point]:
-    if (plan.test or not grammar) and not has_splits(data):
-        raise TreebankError(f"{data}: this sweep needs train, dev and test parts, or sections")
-    given = Parser.load(grammar) if grammar else None
-    material = Material.read(data, None, needs_guide=not (given and given.guide))
-    dev = up_to(plan.max_words, material.priority)
-    graded = up_to(plan.max_words, read_treebank(data, "test")) if plan.test else dev
-    if len(dev) < plan.folds:
-        raise TreebankError(f"{plan.folds} folds need as many dev trees, and there are {len(dev)}")
-    identity = {
-        "kind": "parser sweep",
-        "data": fingerprint(material.guide + dev + graded),
-        "grammar": given and given.fingerprint(),
-        "settings": plan.model_dump(mode="json", exclude={"data", "grammar", "trial"}),
-    }
-    with claim_sweep(out, identity, site):
-        if not (out / RESULTS).exists():
-            parser = _guided(given, material.guide, plan, out / "grammar")
-            workshop = Workshop(plan, parser, dev, sample_of(graded, plan.sentences), out)
-            trials = [*plan.decoder_trials(), *plan.priority_trials()]
-            if not all(is_done(out, trial) for trial in trials):
-                _warm_up(workshop)
-                run_trials(workshop, [trials], plan.trial, site)
-            points = list(_points(plan, out))
-            _model(parser, _choose(points, None, None)).save(out / "model")
-            write_points(out, points)
-        return read_points(out)
+    def fingerprints(self, task: Task[Any, Any, Any], data: ParserData) -> Identity:
+        trees = [*data.train, *self._sentences.dev(data), *self._sentences.graded(data)]
+        return {"data": fingerprint(trees), "grammar": data.parser and data.parser.fingerprint()}
+
+    def stages(self, data: ParserData) -> Sequence[Stage]:
+        if (count := len(self._sentences.dev(data))) < self.folds:
+            raise TreebankError(f"{self.folds} folds need as many dev trees, and there are {count}")
+        stages = [stage for _, _, stages in self._systems(data) for stage in stages]
+        # The exact baselines take longest, so they start first.
+        return sorted(stages, key=lambda stage: isinstance(stage, FoldStage))
+
+    def conclude(self, context: Context) -> Conclusion:
+        """The model is the most accurate point."""
+        points = []
+        for system, setting, stages in self._systems(context.data):
+            if all(map(context.is_done, stages)):
+                results = list(map(context.result, stages))
+                sample = pooled(result["sample"] for result in results)
+                dev = pooled(result["dev"] for result in results) if results[0]["dev"] else None
+                points.append(Point(system, setting, sample, dev, results[0]["search"]))
+        model = None
+        if any(point.dev for point in points):
+            parser = guided_parser(self._guide(context.data), context)
+            model = _model(parser, _choose(points, None, None))
+        return Conclusion({"points": list(map(asdict, points))}, model)
+
+    def table(self, results: dict[str, Any]) -> TextTable:
+        return table_of(points_of(results))
+
+    @property
+    def _sentences(self) -> _Sentences:
+        return _Sentences(self.max_words, self.sentences)
+
+    def _guide(self, data: ParserData) -> GuideStage | None:
+        is_given = data.parser and data.parser.guide
+        return None if is_given else GuideStage.of("grammar", self.learning, data)
+
+    def _systems(self, data: ParserData) -> Iterator[tuple[str, float | None, Sequence[Stage]]]:
+        """Each system at each λ or threshold, with the stages that measure it."""
+        shared: Any = {"guide": self._guide(data), "sentences": self._sentences}
+        for name, arm in self.arms.items():
+            for price in sorted(set(arm.lambdas)):
+                config = ParserConfig.model_validate(dict(arm.train) | {"lambda": price})
+                folds = [
+                    FoldStage(
+                        folder=f"policies/{name}/lambda-{price}/fold-{fold}",
+                        settings=config.model_copy(
+                            update={"seed": config.seed * self.folds + fold}
+                        ),
+                        fold=fold,
+                        folds=self.folds,
+                        **shared,
+                    )
+                    for fold in range(self.folds)
+                ]
+                yield name, price, folds
+        for kind, thresholds in self.decoders.items():
+            for threshold in sorted(set(thresholds)) or (None,):
+                decoder = Decoder(kind=kind, threshold=threshold)
+                stage = DecoderStage(folder=f"decoders/{decoder}", decoder=decoder, **shared)
+                yield kind, threshold, [stage]
 
 
 def pick(sweep: Path, out: Path, min_f1: float | None = None, max_ms: float | None = None) -> Point:
     """Save the fastest model with this F1 in percent on dev; without one, the most accurate."""
-    if not (sweep / RESULTS).exists() or read_json(sweep / RUN_FILE)["kind"] != "parser sweep":
-        raise SweepError(f"{sweep} is not a finished sweep of the parser")
-    point, parser = _choose(read_points(sweep), min_f1, max_ms), Parser.load(sweep)
+    is_ended = begun_with(sweep).get("kind") == "parser sweep" and (sweep / RESULTS).exists()
+    points = points_of(read_json(sweep / RESULTS)) if is_ended else []
+    if not any(point.dev for point in points):
+        raise SweepError(f"{sweep} is not a finished sweep of the parser's frontier")
+    point, parser = _choose(points, min_f1, max_ms), Parser.load(sweep)
     settings = {"grammar": parser.fingerprint(), "point": str(point)}
     with claim(out, {"kind": "parser model", "settings": settings}):
         _model(parser, point).save(out)
@@ -137,32 +196,18 @@ def pick(sweep: Path, out: Path, min_f1: float | None = None, max_ms: float | No
 
 def _choose(points: Sequence[Point], min_f1: float | None, max_ms: float | None) -> Point:
     graded = [(point, 100 * point.dev.f1, point.dev.cpu_ms) for point in points if point.dev]
-    in_time = [own for own in graded if max_ms is None or own[2] <= max_ms]
+    in_time = [entry for entry in graded if max_ms is None or entry[2] <= max_ms]
     if not in_time:
-        raise SweepError(f"the fastest model takes {min(own[2] for own in graded):.2f} ms")
-    best = max(in_time, key=lambda own: own[1])
+        raise SweepError(f"the fastest model takes {min(entry[2] for entry in graded):.2f} ms")
+    best = max(in_time, key=lambda entry: entry[1])
     if min_f1 is not None and best[1] < min_f1:
         raise SweepError(f"the best F1{' in that time' * bool(max_ms)} is {best[1]:.2f}")
     if min_f1 is not None:
-        best = min((own for own in in_time if own[1] >= min_f1), key=lambda own: own[2])
+        best = min((entry for entry in in_time if entry[1] >= min_f1), key=lambda entry: entry[2])
     return best[0]
 
 
-def _guided(given: Parser | None, trees: list[Tree], plan: FrontierPlan, folder: Path) -> Parser:
-    device = pick_device("auto")
-    if not given:
-        return learn_grammar(trees, folder, plan.learning, device)
-    settings = ParserSettings(guide=plan.learning.guide, seed=plan.learning.seed)
-    return given if given.guide else with_guide(folder, given, trees, settings, device)
-
-
-def _warm_up(workshop: Workshop) -> None:
-    for kind in workshop.plan.decoders:
-        workshop.parser.using(kind).parse(".")
-    warm_up(*Prioritizing.of(workshop.parser, workshop.dev[:1], ParserSettings(), 0.0))
-
-
-def _result(parser: Parser, sample: Sequence[Tree], dev: Sequence[Tree]) -> dict[str, Any]:
+def _measured(parser: Parser, sample: Sequence[Tree], dev: Sequence[Tree]) -> StageResult:
     ordering = parser.ordering if parser.decoder.kind == "agenda" else None
     return {
         "sample": tally_of(parser, sample),
@@ -171,21 +216,7 @@ def _result(parser: Parser, sample: Sequence[Tree], dev: Sequence[Tree]) -> dict
     }
 
 
-def _points(plan: FrontierPlan, out: Path) -> Iterator[Point]:
-    groups: list[tuple[Any, Any]] = [
-        (key, list(folds)) for key, folds in groupby(plan.priority_trials(), lambda t: t[:2])
-    ]
-    groups += [((t.decoder.kind, t.decoder.threshold), [t]) for t in plan.decoder_trials()]
-    for (system, setting), trials in groups:
-        results = [result_of(out, trial) for trial in trials]
-        sample = pooled(result["sample"] for result in results)
-        dev = pooled(result["dev"] for result in results) if results[0]["dev"] else None
-        yield Point(system, setting, sample, dev, results[0]["search"])
-
-
 def _model(parser: Parser, point: Point) -> Parser:
     """Of a learned priority, that of the first fold."""
-    ordering = None
-    if stored := point.search["ordering"]:
-        ordering = Ordering(stored[0], tuple(stored[1]), tuple(stored[2]))
+    ordering = point.search["ordering"] and stored_ordering(point.search["ordering"])
     return replace(parser, ordering=ordering, decoder=Decoder(**point.search["decoder"]))

@@ -1,1 +1,1 @@
-"""Table question answering: training, models and their commands."""
+"""Table QA as a task. Takes tables, questions and answers, and gives a model that answers."""

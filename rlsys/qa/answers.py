@@ -15,8 +15,8 @@ from rlsys.envs.tables.features.beams import Candidates
 from rlsys.envs.tables.features.problem import Problem
 from rlsys.envs.tables.language.program import Program
 from rlsys.learners.ranker.calibration import Calibration
+from rlsys.learners.ranker.ensembles import centred_sum, chance_of_any, mean_probabilities
 from rlsys.learners.tables.ranker import RankerSettings
-from rlsys.qa.ensembles import centred_sum, chance_of_any, mean_probabilities
 
 Actions = tuple[int, ...]
 
@@ -81,8 +81,8 @@ class Answer:
 
     def write_html(self, path: Path | str) -> None:
         """Write the page that explains the answer: the cells that it used, and the beam."""
-        from rlsys.pages import write_page
         from rlsys.qa.explanation import explain
+        from rlsys.reports.pages import write_page
 
         write_page(Path(path), explain(self))
 
@@ -98,7 +98,7 @@ class Answer:
         )
 
     def _repr_html_(self) -> str:
-        from rlsys.pages import render
+        from rlsys.reports.pages import render
 
         return render("answer.html", answer=self)
 

@@ -12,14 +12,13 @@ from rlsys.envs.errors import RlsysError
 from rlsys.envs.tables.datasets.questions import EXAMPLE_SET, read_questions, read_split
 from rlsys.envs.tables.reading import read_table
 from rlsys.flags import ConfigPath, ModelPath, Switch
-from rlsys.qa import evaluation
 from rlsys.qa.model import Model
 from rlsys.qa.settings import TrainSettings
 from rlsys.settings import Resources
 
 
 @dataclass(frozen=True)
-class Train:
+class QaTrainCommand:
     """Learn from tables, questions and answers. The same --out resumes a run."""
 
     out: Path
@@ -34,13 +33,16 @@ class Train:
     config: ConfigPath = None
 
     def run(self) -> None:
-        from rlsys.qa.training import train
+        from rlsys.qa.data import QaSource
+        from rlsys.qa.task import TASK
+        from rlsys.runs import train
 
-        train(self.out, self.data or EXAMPLE_SET, self.settings, self.resources, self.init)
+        source = QaSource(data=self.data or EXAMPLE_SET, init=self.init)
+        train(TASK, self.out, source, self.settings, self.resources)
 
 
 @dataclass(frozen=True)
-class Evaluate:
+class QaEvaluateCommand:
     """Grade a model on questions whose answers are known."""
 
     data: Path
@@ -53,9 +55,9 @@ class Evaluate:
     json: Switch = False
 
     def run(self) -> None:
-        grades = evaluation.evaluate(
-            _load(self.model, self.no_ranker), read_split(self.data, self.split)
-        )
+        from rlsys.qa.evaluation import evaluate
+
+        grades = evaluate(_load(self.model, self.no_ranker), read_split(self.data, self.split))
         summary = (
             f"accuracy {grades.accuracy:.2%} on {grades.questions} questions "
             f"({grades.unanswered} unanswered; "
@@ -65,7 +67,7 @@ class Evaluate:
 
 
 @dataclass(frozen=True)
-class Predict:
+class QaPredictCommand:
     """Answer a file of questions, with one line `id<TAB>item<TAB>...` for each."""
 
     questions: Positional[Path]
@@ -85,7 +87,7 @@ class Predict:
 
 
 @dataclass(frozen=True)
-class Ask:
+class QaAskCommand:
     """Answer one question about a table, and show the program behind the answer."""
 
     table: Positional[Path]

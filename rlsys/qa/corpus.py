@@ -1,6 +1,7 @@
 """The questions of a data set, read and linked once for all who train on them."""
 
 import hashlib
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,9 @@ from rlsys.envs.errors import DataError
 from rlsys.envs.tables.datasets.drills import Drill, make_drills
 from rlsys.envs.tables.datasets.questions import Example, Question, Split, make_examples, read_split
 from rlsys.envs.tables.features.problem import Problem
+from rlsys.envs.tables.language.grammar import LANGUAGE, Language
+
+_CHUNK = 512
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,10 @@ class Subset:
     @property
     def size(self) -> int:
         return len(self.members)
+
+    def chunks(self) -> list[list[int]]:
+        """The indices, in parts that are each worth sending to another process."""
+        return [self.indices[i : i + _CHUNK] for i in range(0, len(self.indices), _CHUNK)]
 
     def __add__(self, other: "Subset") -> "Subset":
         return Subset(self.members | other.members)
@@ -57,13 +65,16 @@ class Corpus:
     splits: dict[Split, range]
     unreadable: dict[Split, range]
     unread: list[Question]
+    language: Language
 
     @classmethod
-    def read(cls, data: Path | str, splits: Sequence[Split]) -> "Corpus":
-        corpus = cls([], [], {}, {}, [])
+    def read(
+        cls, data: Path | str, splits: Sequence[Split], language: Language = LANGUAGE
+    ) -> "Corpus":
+        corpus = cls([], [], {}, {}, [], language)
         for split, questions in [(split, read_split(data, split)) for split in splits]:
             faults: list[str] = []
-            examples = make_examples(questions, faults)
+            examples = make_examples(questions, faults, language)
             for fault in faults:
                 log.warning(fault)
             # A file's dev split may be one question, and no user chose it.
@@ -73,9 +84,11 @@ class Corpus:
             lowest = -sum(map(len, corpus.unreadable.values()))
             corpus.unreadable[split] = range(lowest - (len(questions) - len(examples)), lowest)
             corpus.questions.extend(
-                questions[i].on(own.problem.table) for i, own in examples.items()
+                questions[i].on(example.problem.table) for i, example in examples.items()
             )
-            corpus.unread.extend(own for i, own in enumerate(questions) if i not in examples)
+            corpus.unread.extend(
+                question for i, question in enumerate(questions) if i not in examples
+            )
             corpus.examples.extend(examples.values())
         return corpus
 
@@ -88,7 +101,7 @@ class Corpus:
     def drills(self, subset: Subset, count: int, seed: int) -> list[Drill]:
         """Generated questions, on no real table but those of the subset."""
         tables = dict.fromkeys(problem.table for problem in self.problems(subset.indices))
-        return make_drills(list(tables), count, seed)
+        return make_drills(list(tables), count, seed, self.language)
 
     def table_count(self, splits: Sequence[Split]) -> int:
         return len(self._by_table(splits))
@@ -122,3 +135,11 @@ class Corpus:
                 seen.add((question.table, question.sheet))
                 digest.update(repr((problem.table.header, problem.table.columns)).encode())
         return digest.hexdigest()[:16]
+
+    @cached_property
+    def action_fingerprint(self) -> int:
+        """Changes whenever the number of an action would, in a stored memory or beam."""
+        checksum = zlib.crc32(repr(self.language.description()).encode())
+        for problem, _ in self.examples:
+            checksum = zlib.crc32(problem.world.actions.tobytes(), checksum)
+        return checksum

@@ -3,8 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
-from rlsys.pages import render
 from rlsys.qa.answers import Answer, Candidate
+from rlsys.reports.pages import render
 
 MAX_ROWS_SHOWN = 500
 

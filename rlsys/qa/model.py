@@ -20,13 +20,13 @@ from rlsys.envs.tables.features.problem import Problem, ProblemMaker
 from rlsys.envs.tables.language.grammar import Language
 from rlsys.envs.tables.reading.reader import TableSource, read_table
 from rlsys.envs.tables.table import Table
+from rlsys.learners.arithmetic import small_network_mode
 from rlsys.learners.ranker.calibration import Calibration
 from rlsys.learners.tables.encoder import EncoderSettings
 from rlsys.learners.tables.policy import Policy
 from rlsys.learners.tables.ranker import Ranker, RankerSettings
 from rlsys.learners.tensors import Tensors, prefixed, section
 from rlsys.qa.answers import Answer, choose
-from rlsys.qa.arithmetic import small_network_mode
 from rlsys.storage import StorageError, read_model, write_model
 
 POLICY_BEAM_WIDTH = 10

@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
-from matplotlib.figure import Figure
-
-from rlsys.qa.results import read_results, table_of
-from rlsys.storage import RESULTS
-from rlsys.system.report import Curve, Table, draw_curves, read_histories
-from rlsys.system.run import Summary
+from rlsys.qa.results import table_of
+from rlsys.reports.parts import (
+    Curve,
+    Parts,
+    draw_curves,
+    read_histories,
+    read_results,
+    shared_parts,
+)
 
 _POLICY_COLUMNS = ("policy", "steps", "held-out accuracy", "coverage", "most lag")
 _CURVES = (
@@ -18,22 +21,22 @@ _CURVES = (
 )
 
 
-def report_parts(folder: Path) -> dict[str, Table | Figure]:
+def report_parts(folder: Path) -> Parts:
     histories = {
         name: epochs
         for name, epochs in read_histories(folder).items()
         if "memory/coverage" in epochs[0]
     }
-    parts: dict[str, Table | Figure] = {}
-    if (folder / RESULTS).exists():
-        parts["Results (%, mean ± standard deviation)"] = table_of(read_results(folder))
+    parts: Parts = shared_parts(folder)
+    if "rows" in (results := read_results(folder)):
+        parts["Results (%, mean ± standard deviation)"] = table_of(results)
     by_policy = [_final_figures(name, epochs[-1]) for name, epochs in histories.items()]
     parts["Each policy after its last whole epoch"] = [_POLICY_COLUMNS, *by_policy]
     parts["Learning curves"] = draw_curves(histories, _CURVES)
     return parts
 
 
-def _final_figures(name: str, epoch: Summary) -> list[str]:
+def _final_figures(name: str, epoch: dict[str, float]) -> list[str]:
     accuracy = f"{epoch['dev/accuracy']:.1%}" if "dev/accuracy" in epoch else ""
     return [
         name,

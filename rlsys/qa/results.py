@@ -1,11 +1,9 @@
 """The table of figures that a finished run or sweep leaves."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from rlsys.storage import RESULTS, read_json, write_json
-from rlsys.system.figures import mean_and_spread
+from rlsys.reports.tables import TextTable, mean_and_spread, without_empty_columns
 
 _FIGURES = ("dev", "dev gain", "test", "test gain", "beam oracle", "calibration error")
 
@@ -13,7 +11,7 @@ _FIGURES = ("dev", "dev gain", "test", "test gain", "beam oracle", "calibration 
 SplitGrades = dict[str, dict[str, Any]]
 
 
-class Row(NamedTuple):
+class ResultRow(NamedTuple):
     """One system, with each figure's value in each run, in percent. Gains are the ranker's.
 
     The beam oracle and the calibration error are on test if that was graded, else on dev.
@@ -24,7 +22,9 @@ class Row(NamedTuple):
     figures: dict[str, list[float]]
 
     @classmethod
-    def of(cls, arm: str, system: str, runs: Sequence[tuple[SplitGrades, SplitGrades]]) -> "Row":
+    def of(
+        cls, arm: str, system: str, runs: Sequence[tuple[SplitGrades, SplitGrades]]
+    ) -> "ResultRow":
         """From each run's grades and, if it has a ranker, its grades without."""
         figures: dict[str, list[float]] = {}
         for grades, alone in runs:
@@ -45,15 +45,11 @@ class Row(NamedTuple):
         return [self.arm, self.system, str(runs), *figures]
 
 
-def write_results(folder: Path, rows: Sequence[Row]) -> None:
-    write_json(folder / RESULTS, {"rows": [row._asdict() for row in rows]})
+def as_results(rows: Iterable[ResultRow]) -> dict[str, Any]:
+    return {"rows": [row._asdict() for row in rows]}
 
 
-def read_results(folder: Path) -> list[Row]:
-    return [Row(**row) for row in read_json(folder / RESULTS)["rows"]]
-
-
-def table_of(rows: Sequence[Row]) -> list[tuple[str, ...]]:
-    """A header and rows of means and standard deviations, without the empty columns."""
-    columns = zip(["arm", "system", "runs", *_FIGURES], *(row.cells() for row in rows), strict=True)
-    return list(zip(*(column for column in columns if any(column[1:])), strict=True))
+def table_of(results: dict[str, Any]) -> TextTable:
+    """The means and standard deviations."""
+    rows = (ResultRow(**row).cells() for row in results["rows"])
+    return without_empty_columns([["arm", "system", "runs", *_FIGURES], *rows])

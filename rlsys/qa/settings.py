@@ -4,7 +4,7 @@ from pydantic import Field
 
 from rlsys.learners.tables.encoder import EncoderSettings
 from rlsys.learners.tables.ranker import RankerSettings
-from rlsys.system.mapo import MapoSettings, RolloutSettings
+from rlsys.training.mapo import MapoSettings, RolloutSettings
 
 
 class SearchSettings(RolloutSettings):
@@ -14,18 +14,15 @@ class SearchSettings(RolloutSettings):
     """Enumeration also stops when it has found this many rewarded programs."""
 
 
-class TrainSettings(MapoSettings):
-    """What decides the result of a run."""
+class PolicySettings(MapoSettings):
+    """What decides the policy."""
 
-    init_rate_factor: float = Field(default=0.1, gt=0)
-    """With --init, the learning rates of the policy and the ranker are multiplied by this."""
     drills: int = Field(default=5000, ge=0, le=1_000_000)
     """Generated questions to train on as well, but no more than there are real ones."""
     drill_share: float = Field(default=0.4, gt=0)
     """Drills in each pass of the policy, and for the ranker, for each real question."""
     search: SearchSettings = SearchSettings()
     encoder: EncoderSettings = EncoderSettings()
-    ranker: RankerSettings = RankerSettings()
 
     def drill_count(self, questions: int) -> int:
         """How many drills go with so many real questions."""
@@ -33,3 +30,15 @@ class TrainSettings(MapoSettings):
 
     def drills_per_pass(self, questions: int) -> int:
         return min(self.drill_count(questions), round(self.drill_share * questions))
+
+
+class TrainSettings(PolicySettings):
+    """What decides the result of a run."""
+
+    ranker: RankerSettings = RankerSettings()
+    init_rate_factor: float = Field(default=0.1, gt=0)
+    """With --init, the learning rates of the policy and the ranker are multiplied by this."""
+
+    @property
+    def policy(self) -> PolicySettings:
+        return PolicySettings(**{name: getattr(self, name) for name in PolicySettings.model_fields})

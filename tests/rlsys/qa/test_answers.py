@@ -9,7 +9,7 @@ from rlsys.envs.tables.features.beams import Candidates
 from rlsys.learners.ranker.calibration import Calibration
 from rlsys.learners.tables.ranker import RankerSettings
 from rlsys.qa.answers import Answer, Candidate, choose
-from rlsys.qa.ensembles import centred_sum, mean_probabilities
+from rlsys.learners.ranker.ensembles import centred_sum, mean_probabilities
 from rlsys.qa.evaluation import grade_answers
 
 

@@ -1,1 +1,0 @@
-"""The actor-learner machinery that every task shares: crews, runs, sweeps and reports."""
