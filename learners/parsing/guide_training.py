@@ -91,7 +91,7 @@ class GuideBatches:
     def take(self, step: int) -> TrainBatch:
         examples = [self._examples[index] for index in self._schedule[step]]
         batch, targets = _sample(examples, self._phrase_count, self._settings, self.random)
-        return TrainBatch((batch,), targets, step / len(self), self._seed)
+        return TrainBatch((batch,), targets, seed=self._seed)
 
     def _epoch(self) -> list[list[int]]:
         lengths = [len(example.tags) for example in self._examples]

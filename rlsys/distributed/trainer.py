@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -10,8 +11,8 @@ import torch
 from torch import nn
 
 from rlsys.distributed.workers import Actor, Metrics, Workers
-from rlsys.learners.learner import Learner
-from rlsys.learners.tensors import Tensors
+from rlsys.learners.learner import Learner, TrainBatch
+from rlsys.learners.tensors import Tensors, prefixed
 
 Summary = dict[str, float]
 # Sees the metrics of each update, and ends the epoch early by returning False.
@@ -38,7 +39,7 @@ class Trainer(ABC):
 
     @abstractmethod
     def update(self, workers: Workers) -> Metrics:
-        """Make the update whose number is `step`."""
+        """Get the batches of the update whose number is `step`, and `learn` from them."""
 
     @abstractmethod
     def model(self, weights: Tensors) -> Any:
@@ -58,6 +59,12 @@ class Trainer(ABC):
 
     def restore(self, state: Tensors) -> None:
         self.step = int(state["step"])
+
+    def learn(self, workers: Workers, batches: Sequence[TrainBatch]) -> Metrics:
+        """Update on a batch for each learner, at this step's place in the schedule."""
+        progress = self.step / self.total_steps
+        metrics = workers.update([replace(batch, progress=progress) for batch in batches])
+        return prefixed("learner", metrics)
 
     @property
     def finished(self) -> bool:

@@ -155,13 +155,8 @@ class MapoTrainer(Trainer):
         for question, new in sample.new_programs.items():
             self.memory.add(question, new)
         seed = int(self._random(_DROPOUT, self.step).integers(2**63))
-        metrics = workers.update(
-            [
-                replace(batch, progress=self.step / self.total_steps, seed=seed + rank)
-                for rank, batch in enumerate(sample.batches)
-            ]
-        )
-        return prefixed("learner", metrics) | {"actors/policy_lag": self.step - oldest.version}
+        batches = [replace(batch, seed=seed + rank) for rank, batch in enumerate(sample.batches)]
+        return self.learn(workers, batches) | {"actors/policy_lag": self.step - oldest.version}
 
     def state(self) -> Tensors:
         memory = self.memory.state() | {"fingerprint": torch.tensor(self._fingerprint)}

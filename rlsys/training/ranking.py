@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from rlsys.distributed.trainer import Trainer
 from rlsys.distributed.workers import Metrics, Workers
 from rlsys.learners.learner import TrainBatch
 from rlsys.learners.ranker.update import RankingSettings, ScorerLearner, marked_beams
-from rlsys.learners.tensors import Tensors, prefixed
+from rlsys.learners.tensors import Tensors
 from rlsys.storage import WEIGHTS, write_tensors
 
 # From some examples, the scorer's inputs, and for each beam which of its programs are right.
@@ -52,9 +51,7 @@ class ScorerTrainer(Trainer):
         number, count = int(self._order[self.step]), workers.learner_count
         if number not in self._collated:
             self._collated[number] = [self._part(number, rank, count) for rank in range(count)]
-        progress = self.step / self.total_steps
-        parts = [replace(part, progress=progress) for part in self._collated[number]]
-        return prefixed("learner", workers.update(parts))
+        return self.learn(workers, self._collated[number])
 
     def model(self, weights: Tensors) -> Tensors:
         """A scorer is of use only as a part of its ranker."""

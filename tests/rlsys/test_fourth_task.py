@@ -87,7 +87,7 @@ class BanditTrainer(Trainer):
 
     def update(self, workers):
         batch = workers.sample(([self.settings.seed, self.step], self.batch_size)).result()
-        return prefixed("learner", workers.update([batch]))
+        return self.learn(workers, [batch])
 
     def model(self, weights):
         policy = Policy(self.network.in_features, 2)

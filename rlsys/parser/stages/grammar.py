@@ -22,7 +22,7 @@ from rlsys.envs.parsing.treebank.reader import fingerprint
 from rlsys.envs.parsing.treebank.trees import Tree
 from rlsys.learners.parsing.guide_training import GuideBatches, GuideLearner, GuideSettings
 from rlsys.learners.parsing.induction import Inducer, InductionSettings
-from rlsys.learners.tensors import Tensors, pick_device, prefixed
+from rlsys.learners.tensors import Tensors, pick_device
 from rlsys.parser.data import ParserData
 from rlsys.parser.model import Parser
 from rlsys.parser.settings import Decoder, GrammarSettings
@@ -86,7 +86,7 @@ class GuideTrainer(Trainer):
         self.epoch_steps = self.total_steps = len(self._batches)
 
     def update(self, workers: Workers) -> Metrics:
-        return prefixed("learner", workers.update([self._batches.take(self.step)]))
+        return self.learn(workers, [self._batches.take(self.step)])
 
     def model(self, weights: Tensors) -> Parser:
         guide = deepcopy(self._batches.guide).cpu().eval()

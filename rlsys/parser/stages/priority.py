@@ -23,7 +23,7 @@ from rlsys.envs.parsing.treebank.reader import up_to
 from rlsys.envs.parsing.treebank.trees import Tree
 from rlsys.learners.learner import TrainBatch
 from rlsys.learners.parsing.priority import Priority, PriorityLearner, PriorityTargets
-from rlsys.learners.tensors import Tensors, prefixed
+from rlsys.learners.tensors import Tensors
 from rlsys.parser.data import ParserData, sample_of
 from rlsys.parser.evaluation import evaluate
 from rlsys.parser.model import Parser
@@ -139,11 +139,10 @@ class PriorityTrainer(Trainer):
         batch = TrainBatch(
             inputs=(),
             targets=PriorityTargets(rollouts, probes, share),
-            progress=self.step / self.total_steps,
             episodes=rollouts.pops.size + probes.pops.size,
             env_steps=int(rollouts.pops.sum() + probes.pops.sum()),
         )
-        return prefixed("learner", workers.update([batch])) | {"actors/oracle_share": share}
+        return self.learn(workers, [batch]) | {"actors/oracle_share": share}
 
     def model(self, weights: Tensors) -> Parser:
         return self._parser.ordered_by(self._ordering(weights))
