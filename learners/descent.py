@@ -72,7 +72,7 @@ class GradientLearner(Learner):
         state |= prefixed("weights", self.network.state_dict())
         state |= prefixed("averages", self._averages)
         dropout = {
-            "seed": torch.tensor(self._seed, dtype=torch.uint64),
+            "seed": torch.tensor(self._seed),
             "state": self._dropout.state,
         }
         state |= prefixed(f"dropout/{self.device.type}", dropout)

@@ -14,6 +14,7 @@ from ray.rllib.callbacks.callbacks import RLlibCallback
 from ray.rllib.env.env_context import EnvContext
 from ray.rllib.utils import force_list
 from ray.rllib.utils import metrics as names
+from ray.rllib.utils.metrics.metrics_logger import MetricsLogger
 
 from rlsys.distributed.algorithm import TrainerAlgorithm, TrainerConfig
 from rlsys.distributed.placement import Placement
@@ -280,8 +281,11 @@ def _validate_on_dev(algorithm: TaskAlgorithm, _: Any) -> tuple[dict[str, Any], 
     summary = algorithm.trainer.validate(algorithm.workers.averaged_weights())
     metrics = {name.replace("/", "_"): value for name, value in summary.items()}
     metrics[names.EPISODE_RETURN_MEAN] = summary[str(algorithm.stage.metric)]
+    # RLlib reads an evaluation only from what was merged into its logger, as a runner's would be.
+    runner = MetricsLogger(root=False)
+    runner.log_dict(metrics, window=1)
     key = (names.EVALUATION_RESULTS, names.ENV_RUNNER_RESULTS)
-    algorithm.metrics.log_dict(metrics, key=key, window=1)
+    algorithm.metrics.aggregate([runner.reduce()], key=key)
     return {names.ENV_RUNNER_RESULTS: metrics}, 0, 0
 
 

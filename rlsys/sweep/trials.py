@@ -136,7 +136,7 @@ class TrialRunner:
         """Run a trial for each point that Tune draws from the space, and return those points."""
         from ray import tune
 
-        data, root, fail = self.context.data, self.context.root, self._fail
+        data, root = self.context.data, self.context.root
         points: dict[str, dict[str, Any]] = {}
 
         class Announcer(tune.Callback):
@@ -145,10 +145,6 @@ class TrialRunner:
                 check_new_nodes()
                 points[trial.trial_id] = trial.config
                 on_start(trial.config)
-
-            def on_trial_error(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
-                error = trial.get_error() or SweepError("its process died")
-                fail(make_trial(trial.config, data).name, getattr(error, "cause", error))
 
             def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
                 log.info(f"ended {make_trial(trial.config, data).name}")
@@ -162,7 +158,7 @@ class TrialRunner:
             redirect_stdout(io.StringIO()),
             self._place.opened() as (files, place),
         ):
-            tune.Tuner(
+            results = tune.Tuner(
                 tune.with_resources(tune.with_parameters(_trainable, work=work), self.needs.bundle),
                 param_space=space,
                 tune_config=tune.TuneConfig(
@@ -177,6 +173,11 @@ class TrialRunner:
                     callbacks=[Announcer()],
                 ),
             ).fit()
+        for result in results:
+            if result.error and (point := points.get(Path(result.path).name)):
+                self._fail(
+                    make_trial(point, data).name, getattr(result.error, "cause", result.error)
+                )
         for name in {make_trial(point, data).name for point in points.values()}:
             if self.storage:
                 self.storage.download(root, name)

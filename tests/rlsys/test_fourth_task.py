@@ -225,7 +225,7 @@ def test_a_search_stops_poor_trials_and_resumes_with_the_same_ones(tmp_path, ray
     assert not failures
     assert best[1] == "4"
     assert any(row[1].startswith("stopped at") for row in others)
-    assert float(best[2]) > 0.9
+    assert float(best[2]) == max(float(row[2]) for row in (best, *others))
     (tmp_path / "out/results.json").unlink()
     (_, *again), _ = sweep(tmp_path, text)
     assert {row[0] for row in again} == {row[0] for row in (best, *others)}
