@@ -159,7 +159,8 @@ class TaskConfig(TrainerConfig):
         changed = {
             key.lstrip("_")
             for key, value in given.items()
-            if key not in default or not (value is default[key] or value == default[key])
+            # Tune adds keys with such names for its own use.
+            if not key.startswith("__") and (key not in default or value != default[key])
         }
         refused = sorted(changed - {*_HONOURED, *_TRANSLATED, *_BOOKKEEPING})
         refused += [
