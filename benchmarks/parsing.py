@@ -22,9 +22,9 @@ from rlsys.envs.parsing.treebank.reader import parse_trees, read_treebank, up_to
 from rlsys.envs.parsing.treebank.scoring import score
 from rlsys.envs.parsing.treebank.trees import Tree, escape
 from rlsys.parser.evaluation import evaluate
-from rlsys.parser.grammars import induce
 from rlsys.parser.model import Parser
 from rlsys.parser.settings import Decoder, GrammarSettings
+from rlsys.parser.stages.grammar import induce
 
 CONFIGS = Path(__file__).parents[1] / "tune_configs"
 JAVA = ["java", "-XX:+UseSerialGC", "-Xmx6g"]

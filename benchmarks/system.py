@@ -12,38 +12,38 @@ import subprocess
 import time
 from collections import Counter
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 import psutil
 import torch
+from stages import explore, policy_trainer
 from timing import RLSYS, cpu_seconds, time_learning, watched
 
 from rlsys.actors.parsing.actor import RolloutRequest, Sampling
-from rlsys.actors.tables.actor import TableActor, warm_up
+from rlsys.actors.tables.actor import TableActor, first_record
+from rlsys.distributed.placement import Placement, start_workers
+from rlsys.distributed.pool import Pool
+from rlsys.distributed.trainer import Trainer
 from rlsys.envs.experience import Assignment, Budget
 from rlsys.envs.parsing.mdp.episode import Terms
 from rlsys.envs.parsing.treebank.reader import EXAMPLE_TREEBANK, read_treebank
-from rlsys.envs.tables.datasets.questions import EXAMPLE_SET, Example
+from rlsys.envs.tables.datasets.questions import EXAMPLE_SET
 from rlsys.learners.parsing.induction import Inducer, InductionSettings
 from rlsys.learners.parsing.priority import Priority
 from rlsys.local_ray import local_ray
-from rlsys.parser.trainer import Lessons, Prioritizing
+from rlsys.parser.stages.priority import PriorityActor, PriorityRequest
 from rlsys.qa.corpus import Corpus
-from rlsys.qa.settings import ParserSettings, SearchSettings
-from rlsys.qa.trainer import Mapo, explore
-from rlsys.settings import Resources
-from rlsys.system.hiring import hire
+from rlsys.qa.data import QaData
+from rlsys.qa.settings import SearchSettings
 
 
 @cache
-def examples_of(data: Path) -> list[Example]:
-    examples = Corpus.read(data, ["train"]).examples
-    warm_up(examples[0])
+def corpus_of(data: Path) -> Corpus:
+    corpus = Corpus.read(data, ["train"])
     gc.freeze()
-    return examples
+    return corpus
 
 
 def family(process: psutil.Process) -> list[psutil.Process]:
@@ -54,61 +54,47 @@ def all_cpu_seconds() -> float:
     return sum(sum(process.cpu_times()[:2]) for process in family(psutil.Process()))
 
 
-def epoch_cost(trainer: object, crew: object) -> tuple[float, float]:
-    """Wall seconds, and CPU seconds in all processes, for each step of three epochs."""
-    wall, cpu = time.monotonic(), all_cpu_seconds()
-    for _ in range(3):
-        crew.run_epoch(trainer, lambda _: True)
-    steps = 3 * trainer.epoch_steps
-    return (time.monotonic() - wall) / steps, (all_cpu_seconds() - cpu) / steps
+def step_cost(trainer: Trainer, placement: Placement) -> tuple[float, float, float]:
+    """For each step of three epochs: wall seconds, and CPU seconds in all and in the update."""
+    with start_workers(trainer, placement) as (workers, run_epoch):
+        # The first step waits for the actors to load their data.
+        run_epoch(lambda _: False)
+        learning, wall, cpu = time_learning(workers), time.monotonic(), all_cpu_seconds()
+        for _ in range(3):
+            run_epoch(lambda _: True)
+        totals = (time.monotonic() - wall, all_cpu_seconds() - cpu, sum(learning))
+    return tuple(total / len(learning) for total in totals)
 
 
 def costs(data: Path, _: Path) -> None:
-    """A batch, a step and a transfer; what Ray adds to the loop; exploring with 1 and 2 actors."""
-    examples, wide = examples_of(data), SearchSettings(enumerated=20_000, stored=4096)
-    recipe = Mapo.of(examples, ParserSettings())
-    with hire(recipe, examples, Resources(actors=0, device="cpu")) as crew:
-        trainer, learning = recipe.trainer(crew, examples), time_learning(crew)
-        _, bare = epoch_cost(trainer, crew)
-        step = sum(learning) / len(learning)
-        print(f"no Ray: {1000 * bare:.1f} CPU ms a step, of which the learner {1000 * step:.1f}")
-    rates = []
-    with local_ray(cpus=2):
-        for actors in (1, 2):
-            with hire(recipe, examples, Resources(actors=actors, device="cpu")) as crew:
-                trainer = recipe.trainer(crew, examples)
-                started = time.monotonic()
-                for _ in range(4):
-                    explore(crew, len(examples), wide)
-                rates.append(4 * len(examples) / (time.monotonic() - started))
-                print(f"{actors} actors explore {rates[-1]:.0f} questions/s")
-                if actors == 2:
-                    continue
-                wall, cpu = epoch_cost(trainer, crew)
-                print(
-                    f"  a step: {1000 * wall:.1f} ms, {1000 * cpu:.1f} CPU ms "
-                    f"({cpu / bare - 1:+.0%})"
-                )
-                nothing, times = partial(TableActor.enumerate, questions=[], budget=0, limit=1), []
-                with cpu_seconds() as elapsed:
-                    for _ in range(200):
-                        crew.learn(id)
-                        started = time.monotonic()
-                        crew.act(nothing)()
-                        times.append(time.monotonic() - started)
-                    size = sum(own.nbytes for own in recipe.network().parameters()) / 1e6
-                    print(
-                        f"  an empty job with {size:.1f} MB of weights: {1000 * median(times):.1f} "
-                        f"ms, and {5 * elapsed():.1f} CPU ms of the driver's"
-                    )
-    print(f"two actors explore {rates[1] / rates[0]:.2f} times as fast as one")
+    """A step without Ray, and what Ray adds to it; exploring with one and two processes."""
+    corpus = corpus_of(data)
+    _, bare, learner = step_cost(policy_trainer(corpus), Placement())
+    print(f"no Ray: {1000 * bare:.1f} CPU ms a step, of which the learner {1000 * learner:.1f}")
+    with local_ray(cpus=1):
+        for name, placement in (
+            ("an actor", Placement(actors=1)),
+            ("a trial", Placement(is_trial=True)),
+        ):
+            wall, cpu, learner = step_cost(policy_trainer(corpus), placement)
+            print(
+                f"{name}: {1000 * wall:.1f} ms a step, {1000 * cpu:.1f} CPU ms "
+                f"({cpu / bare - 1:+.0%}), of which the learner {1000 * learner:.1f}"
+            )
+        for size in (0, 1):
+            pool = Pool(QaData(corpus), size)
+            explore(pool, SearchSettings())
+            started = time.monotonic()
+            explore(pool, SearchSettings(enumerated=20_000, stored=4096))
+            rate = len(corpus.examples) / (time.monotonic() - started)
+            print(f"{size + 1} processes explore {rate:.0f} questions/s")
 
 
 def our_table_steps() -> float:
-    examples = examples_of(EXAMPLE_SET)
-    recipe, questions = Mapo.of(examples, ParserSettings()), list(range(len(examples)))
-    actor, steps = recipe.actor(examples, recipe.network()), 0
-    records = actor.enumerate(questions, 0, 1)
+    corpus = corpus_of(EXAMPLE_SET)
+    actor, steps = TableActor(corpus.examples, policy_trainer(corpus).network), 0
+    questions = list(range(len(corpus.examples)))
+    records = [first_record(example, 0, 1) for example in corpus.examples]
     with cpu_seconds() as elapsed:
         for seed in range(20):
             seeds = [seed * len(questions) + question for question in questions]
@@ -120,16 +106,14 @@ def our_table_steps() -> float:
 
 
 def our_parser_steps() -> float:
-    from rlsys.parser.settings import ParserSettings
-
     grammar = Inducer(read_treebank(EXAMPLE_TREEBANK, "train"), InductionSettings()).finished()
-    trees = read_treebank(EXAMPLE_TREEBANK, "dev")
-    recipe = Prioritizing(ParserSettings.model_construct(features="merit"), 1e-3, ())
-    actor = recipe.actor(Lessons(grammar, [(tree, None) for tree in trees]), Priority([1, 1, 1, 0]))
-    visits = [RolloutRequest(seed % len(trees), seed, True, False) for seed in range(2000)]
-    actor.collect(visits[:1], Terms(1e-3), Sampling(4, 0.0, 1.0))
+    examples = [(tree, None) for tree in read_treebank(EXAMPLE_TREEBANK, "dev")]
+    actor = PriorityActor(grammar, "merit", (), examples, Priority([1, 1, 1, 0]))
+    sentences = [RolloutRequest(seed % len(examples), seed, True, False) for seed in range(2000)]
+    request = PriorityRequest(sentences, Terms(1e-3), Sampling(4, 0.0, 1.0))
+    actor.sample(request._replace(sentences=sentences[:1]))
     with cpu_seconds() as elapsed:
-        return actor.collect(visits, Terms(1e-3), Sampling(4, 0.0, 1.0))[0].pops.sum() / elapsed()
+        return actor.sample(request)[0].pops.sum() / elapsed()
 
 
 def stock(*_: Path) -> None:
@@ -162,13 +146,12 @@ def stock(*_: Path) -> None:
 
 def growth(data: Path, _: Path) -> None:
     """An epoch's time, and what the examples and their memory hold, on a tenth and on all."""
-    for examples in (examples_of(data)[: len(examples_of(data)) // 10], examples_of(data)):
-        recipe = Mapo.of(examples, ParserSettings(min_steps=0))
-        with hire(recipe, examples, Resources(actors=0, device="cpu")) as crew:
-            trainer = recipe.trainer(crew, examples)
-            seconds = epoch_cost(trainer, crew)[1] * trainer.epoch_steps
-        size = len(pickle.dumps((examples, trainer.memory.records))) / 1e6
-        print(f"{len(examples)} questions: {seconds:.2f} CPU s an epoch, {size:.0f} MB of data")
+    corpus = corpus_of(data)
+    for count in (len(corpus.examples) // 10, len(corpus.examples)):
+        trainer = policy_trainer(corpus, count)
+        seconds = step_cost(trainer, Placement())[1] * trainer.epoch_steps
+        size = len(pickle.dumps((corpus.examples[:count], trainer.memory.records))) / 1e6
+        print(f"{count} questions: {seconds:.2f} CPU s an epoch, {size:.0f} MB of data")
 
 
 def endurance(data: Path, out: Path) -> None:
@@ -205,13 +188,11 @@ def soak(data: Path, out: Path) -> None:
             # Four kills in each of the first five epochs, each once training is under way.
             is_due = len(kills) < min(20, 4 + 4 * epochs_done(folder))
             if is_due and any(
-                own.stat().st_ctime > started for own in folder.glob("tensorboard/*")
+                path.stat().st_ctime > started for path in folder.glob("tensorboard/*")
             ):
                 title = planned[len(kills)]
                 with suppress(psutil.Error, IndexError):
-                    victims = [
-                        own for own in family(command) if title in " ".join(own.cmdline()[:3])
-                    ]
+                    victims = [p for p in family(command) if title in " ".join(p.cmdline()[:3])]
                     chance.choice(victims).kill()
                     kills.append(title)
                     if title != "ray::SearchRunner":

@@ -12,19 +12,21 @@ from pathlib import Path
 
 import psutil
 import torch
+from stages import explore, policy_trainer
 from timing import cpu_seconds, time_learning, watched
 
 from rlsys.actors.tables.actor import warm_up
+from rlsys.distributed.placement import Placement, start_workers
+from rlsys.distributed.pool import Pool
 from rlsys.envs.tables.datasets.questions import EXAMPLE_SET, read_split
 from rlsys.envs.tables.language.operators import OPERATORS
-from rlsys.learners.tensors import CPU
 from rlsys.qa.corpus import Corpus
+from rlsys.qa.data import QaData
 from rlsys.qa.model import Model
-from rlsys.qa.settings import TrainSettings
-from rlsys.qa.trainer import Mapo, Trainer, explore
-from rlsys.system.crew import LocalCrew
+from rlsys.qa.settings import SearchSettings
 
 WORKPLACE = Path(__file__).with_name("workplace") / "dev.csv"
+CONFIGS = Path(__file__).parents[1] / "tune_configs"
 
 
 def show_grades(data: Path, run: Path, split: str, *flags: str) -> None:
@@ -49,32 +51,27 @@ def show_training(data: Path, run: Path, *flags: object) -> None:
 
 def core(data: Path, _: Path) -> None:
     """Exploration, the actor and the learner, without Ray."""
-    settings = TrainSettings()
     with cpu_seconds() as elapsed:
-        examples = Corpus.read(data, ["train"]).examples
-        reading = elapsed()
-        crew = LocalCrew(Mapo.of(examples, settings), examples, CPU)
-        memory = explore(crew, len(examples), settings.search)
+        corpus = Corpus.read(data, ["train"])
+        reading, solved = elapsed(), explore(Pool(QaData(corpus)), SearchSettings()).solved()
         print(
             f"read and link: {reading:.1f} CPU s; with exploration: {elapsed():.1f} CPU s; "
-            f"{memory.solved().mean():.1%} of {len(examples)} questions have a rewarded program"
+            f"{solved.mean():.1%} of {len(solved)} questions have a rewarded program"
         )
 
-    trainer = Trainer(settings, crew, examples, memory, range(len(examples)), max_lag=0)
-    learning = time_learning(crew)
-    with cpu_seconds() as elapsed:
-        trainer.run_epoch(lambda _: True)
-        questions, acting = trainer.step * settings.batch_size, elapsed() - sum(learning)
+    trainer = policy_trainer(corpus)
+    with start_workers(trainer, Placement()) as (workers, run_epoch), cpu_seconds() as elapsed:
+        learning = time_learning(workers)
+        run_epoch(lambda _: True)
+        questions, acting = trainer.step * trainer.batch_size, elapsed() - sum(learning)
     print(
         f"learner: {questions / sum(learning):.0f}, actor: {questions / acting:.0f} questions/CPU s"
     )
 
 
 def coverage(data: Path, _: Path) -> None:
-    examples, settings = Corpus.read(data, ["dev"]).examples, TrainSettings()
-    crew = LocalCrew(Mapo.of(examples, settings), examples, CPU)
-    solved = explore(crew, len(examples), settings.search).solved()
-    print(f"{solved.mean():.2%} of {len(examples)} dev questions have a rewarded program")
+    solved = explore(Pool(QaData(Corpus.read(data, ["dev"]))), SearchSettings()).solved()
+    print(f"{solved.mean():.2%} of {len(solved)} dev questions have a rewarded program")
 
 
 def train(data: Path, out: Path) -> None:
@@ -87,7 +84,7 @@ def train(data: Path, out: Path) -> None:
 
 def operators(data: Path, out: Path) -> None:
     """How many of the default run's right answers on dev use each operator."""
-    model, uses = Model.load(out / "default"), Counter({own.name: 0 for own in OPERATORS})
+    model, uses = Model.load(out / "default"), Counter({operator.name: 0 for operator in OPERATORS})
     questions = read_split(data, "dev") + read_split(WORKPLACE)
     for index, answer in model.predict(questions):
         if questions[index].on(answer.problem.table).accepts(answer.items):
@@ -124,7 +121,21 @@ def predict(data: Path, out: Path) -> None:
         )
 
 
-PARTS = {part.__name__: part for part in (core, coverage, train, operators, quick, actors, predict)}
+def search(data: Path, out: Path) -> None:
+    """The shipped search, beside the full grid of its values with no trial stopped."""
+    shipped = CONFIGS / "search.toml"
+    settings = shipped.read_text("utf-8").partition("[search]")[0]
+    out.mkdir(parents=True, exist_ok=True)
+    (out / "grid.toml").write_text(settings.replace("choice", "grid"), "utf-8")
+    for name, plan in (("search", shipped), ("grid", out / "grid.toml")):
+        table, wall, cpu, peak = watched("sweep", plan, "--data", data, "--out", out / name)
+        print(f"{name}: {wall:.0f} s, {cpu:.0f} CPU s, {peak:.2f} GB\n{table}", flush=True)
+
+
+PARTS = {
+    part.__name__: part
+    for part in (core, coverage, train, operators, quick, actors, predict, search)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -19,17 +19,17 @@ def cpu_seconds() -> Iterator[Callable[[], float]]:
     yield lambda: time.process_time() - start
 
 
-def time_learning(crew: Any) -> list[float]:
-    """A list that from now on gets the CPU seconds of each of the crew's learner steps."""
-    learn, times = crew.learn_each, []
+def time_learning(workers: Any) -> list[float]:
+    """A list that from now on gets the CPU seconds of each of the workers' updates."""
+    update, times = workers.update, []
 
-    def timed(jobs: Any) -> Any:
+    def timed(batches: Any) -> Any:
         with cpu_seconds() as elapsed:
-            results = learn(jobs)
+            metrics = update(batches)
             times.append(elapsed())
-        return results
+        return metrics
 
-    crew.learn_each = timed
+    workers.update = timed
     return times
 
 

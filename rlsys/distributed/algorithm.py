@@ -1,5 +1,6 @@
 """Any `Trainer` as an RLlib Algorithm: EnvRunners sample, and Learners update."""
 
+import math
 from typing import Any
 
 from ray import cloudpickle
@@ -17,6 +18,7 @@ from rlsys.distributed.workers import Metrics
 from rlsys.learners.arithmetic import small_network_mode
 from rlsys.learners.rllib import ModuleLearner, NetworkModule
 from rlsys.learners.tensors import section
+from rlsys.settings import merged
 
 _TRAINER = "trainer"
 
@@ -109,7 +111,6 @@ class TrainerAlgorithm(Algorithm):
                 names.LEARNER_RESULTS: {DEFAULT_MODULE_ID: section("learner", summary)},
                 names.ENV_RUNNER_RESULTS: sampled,
             }
-        self.metrics.log_dict(self._last_epoch, window=1)
         for name, count in [
             (names.NUM_EPISODES, workers.episodes),
             (names.NUM_ENV_STEPS_SAMPLED, workers.env_steps),
@@ -119,7 +120,8 @@ class TrainerAlgorithm(Algorithm):
             self.metrics.log_value(lifetime, count, reduce="lifetime_sum")
 
     def step(self) -> dict[str, Any]:
-        return super().step() | {"done": self.trainer.finished}
+        result = merged(_without_gaps(super().step()), self._last_epoch)
+        return result | {"done": self.trainer.finished}
 
     def get_model(self) -> Any:
         """The task's model with the policy's averaged weights, as they are evaluated."""
@@ -154,3 +156,12 @@ class TrainerAlgorithm(Algorithm):
 
 class CommandAlgorithm(WithoutLogFolder, TrainerAlgorithm):
     """The algorithm as a command runs it, in the run's folder."""
+
+
+def _without_gaps(result: dict[str, Any]) -> dict[str, Any]:
+    """RLlib reports NaN for whatever it has logged before and did not log in this iteration."""
+    return {
+        name: _without_gaps(value) if isinstance(value, dict) else value
+        for name, value in result.items()
+        if not (isinstance(value, float) and math.isnan(value))
+    }

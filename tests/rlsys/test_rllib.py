@@ -10,6 +10,7 @@ from ray import tune
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.callbacks.callbacks import RLlibCallback
 from ray.tune.schedulers import ASHAScheduler
+from ray.tune.utils import flatten_dict
 
 import rlsys
 from rlsys.envs.parsing.treebank.reader import EXAMPLE_TREEBANK
@@ -111,7 +112,9 @@ def test_it_trains_as_the_command_does_and_goes_on_from_a_checkpoint(ray_cluster
     assert all(0 < part["episode_return_mean"] <= 1 <= part["episode_len_mean"] for part in sampled)
     steps = sum(part["num_env_steps_sampled"] for part in sampled)
     assert results[-1]["num_env_steps_sampled_lifetime"] == steps > 0
-    assert math.isfinite(results[0]["learners"]["default_policy"]["total_loss"])
+    assert "total_loss" in results[0]["learners"]["default_policy"]
+    reported = (value for result in results for value in flatten_dict(result["learners"]).values())
+    assert all(map(math.isfinite, reported))
 
     env = gymnasium.make("rlsys.envs:TableQA-v0")
     observation, _ = env.reset(seed=0)
