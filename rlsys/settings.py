@@ -49,7 +49,12 @@ def validated(kind: type[AnySettings], values: dict[str, Any], source: object) -
 
 
 def in_one_line(fault: ValidationError) -> str:
-    return "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in fault.errors())
+    """A check of several settings at once has no name to stand before its message."""
+    faults = (
+        (".".join(map(str, error["loc"])), error["msg"].removeprefix("Value error, "))
+        for error in fault.errors()
+    )
+    return "; ".join(f"{name}: {message}" if name else message for name, message in faults)
 
 
 def merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

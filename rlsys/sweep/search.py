@@ -19,7 +19,7 @@ from rlsys.settings import Name, merged, nested, validated
 from rlsys.storage import read_json, write_json
 from rlsys.storage.folders import read_history
 from rlsys.sweep.plan import Conclusion, Plan
-from rlsys.sweep.spaces import SearchOptions, Space, leaves
+from rlsys.sweep.spaces import SearchOptions, SearchSpace, leaves
 from rlsys.sweep.trials import Trial, TrialRunner
 from rlsys.task import ConfigT, Task
 from rlsys.training.schedule import remove_scratch
@@ -67,7 +67,7 @@ class SearchPlan(Plan, Generic[ConfigT]):
     arms: dict[Name, ConfigT] = Field(default_factory=dict)
     """Named settings to compare. What `settings` gives goes on top of each."""
     settings: dict[str, Any] = Field(default_factory=dict)
-    """For any setting, a value or a `Space`."""
+    """For any setting, a value or a `SearchSpace`."""
     search: SearchOptions = SearchOptions()
 
     @model_validator(mode="after")
@@ -159,10 +159,10 @@ class SearchPlan(Plan, Generic[ConfigT]):
             )
         return without_empty_columns(table) or [[metric]]
 
-    def _spaces(self) -> dict[str, Space]:
+    def _spaces(self) -> dict[str, SearchSpace]:
         axes = {"arm": tuple(self.arms), "seed": tuple(dict.fromkeys(self.seeds))}
-        grids = {name: Space(grid=values) for name, values in axes.items() if len(values) > 1}
-        return grids | {name: v for name, v in leaves(self.settings) if isinstance(v, Space)}
+        grids = {name: SearchSpace(grid=values) for name, values in axes.items() if len(values) > 1}
+        return grids | {name: v for name, v in leaves(self.settings) if isinstance(v, SearchSpace)}
 
     def _arm(self, point: Point) -> str:
         return point.get("arm", next(iter(self.arms), ""))
@@ -194,7 +194,7 @@ class SearchPlan(Plan, Generic[ConfigT]):
 
     def _extremes(self) -> Iterator[Point]:
         """For each arm, one point and all that differ from it by one extreme value."""
-        spaces = {name: space.extremes for name, space in self._spaces().items()}
+        spaces = {name: space.probes for name, space in self._spaces().items()}
         first = {name: values[0] for name, values in spaces.items()}
         arms = [{"arm": arm} for arm in spaces.pop("arm", ())] or [{}]
         changes = [{}, *({name: value} for name, values in spaces.items() for value in values[1:])]

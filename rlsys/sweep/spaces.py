@@ -1,11 +1,13 @@
 """The values that a search may give a setting, and how it chooses among them."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, Literal, Self
 
-from pydantic import Field, StrictInt, model_validator
+from pydantic import Field, StrictInt, ValidationError, field_validator, model_validator
 
 from rlsys.learners.settings import Settings
+from rlsys.settings import in_one_line
 from rlsys.sweep.trials import SweepError
 
 _Bounds = tuple[StrictInt, StrictInt] | tuple[float, float]
@@ -13,7 +15,7 @@ _Bounds = tuple[StrictInt, StrictInt] | tuple[float, float]
 _NO_LIMIT = 10**6
 
 
-class Space(Settings):
+class SearchSpace(Settings):
     """Exactly one of these is given."""
 
     grid: tuple[Any, ...] | None = Field(default=None, min_length=1)
@@ -24,6 +26,15 @@ class Space(Settings):
     """Each sample draws from between these, which are included. Whole bounds give whole numbers."""
     log_range: _Bounds | None = None
     """Likewise, on a logarithmic scale."""
+
+    @field_validator("range", "log_range", mode="wrap")
+    @classmethod
+    def _one_message(cls, bounds: Any, validate: Any) -> Any:
+        """Pydantic would give one for each bound, as a whole number and as a fraction."""
+        try:
+            return validate(bounds)
+        except ValidationError:
+            raise ValueError("give two numbers, the least and the greatest") from None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -40,6 +51,16 @@ class Space(Settings):
         """All the values of a list, or both ends of a range."""
         return self.grid or self.choice or self.range or self.log_range or ()
 
+    @property
+    def probes(self) -> tuple[Any, ...]:
+        """The values to check before any work. Bounds such as 1.0 and 4.0 pass for whole."""
+        low, high = self.range or self.log_range or (0, 0)
+        return (
+            (*self.extremes, low + (high - low) / math.pi)
+            if isinstance(low, float)
+            else self.extremes
+        )
+
     def for_tune(self) -> Any:
         from ray import tune
 
@@ -52,12 +73,16 @@ class Space(Settings):
 
 
 def leaves(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each dotted name in a table of settings, with its value or its `Space`."""
+    """Each dotted name in a table of settings, with its value or its `SearchSpace`."""
     for key, value in settings.items():
         if not isinstance(value, dict):
             yield prefix + key, value
-        elif value.keys() & Space.model_fields:
-            yield prefix + key, Space(**value)
+        elif value.keys() & SearchSpace.model_fields:
+            try:
+                space = SearchSpace(**value)
+            except ValidationError as fault:
+                raise ValueError(f"settings.{prefix}{key}: {in_one_line(fault)}") from fault
+            yield prefix + key, space
         else:
             yield from leaves(value, f"{prefix}{key}.")
 

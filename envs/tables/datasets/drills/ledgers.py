@@ -35,7 +35,7 @@ class Topic(NamedTuple):
     entries: list[Entry]
 
 
-class _Column(NamedTuple):
+class _LedgerColumn(NamedTuple):
     title: str
     cells: list[str]
     entry: Entry
@@ -76,7 +76,7 @@ def made_up_topic(random: Random) -> Topic:
     kinds = [None, *_COLUMN_COUNTS]
     entries.sort(key=lambda entry: kinds.index(entry.get("kind")))
 
-    columns: list[_Column] = []
+    columns: list[_LedgerColumn] = []
     for entry in {id(entry): entry for entry in entries}.values():
         columns += _columns(entry, noun, height, columns, random)
     columns = list({column.title.lower(): column for column in columns}.values())
@@ -104,8 +104,8 @@ def _of_kind(kind: str) -> list[Entry]:
 
 
 def _columns(
-    entry: Entry, noun: str, height: int, earlier: list[_Column], random: Random
-) -> Iterator[_Column]:
+    entry: Entry, noun: str, height: int, earlier: list[_LedgerColumn], random: Random
+) -> Iterator[_LedgerColumn]:
     """One column, or several alike, and perhaps the one that goes with it."""
     for _ in range(int(choose(entry.get("repeats", "1"), random))):
         title = choose(entry["header"], random).replace("{row}", noun.title())
@@ -127,7 +127,7 @@ def _columns(
             cells = [cells[owner.index(cell)] for cell in owner]
         if random.random() < float(entry.get("blanks", 0.1 * ("range" in entry))):
             cells = [cell if random.random() > 0.15 else "" for cell in cells]
-        yield (column := _Column(title, cells, entry))
+        yield (column := _LedgerColumn(title, cells, entry))
     if partner := choose(entry.get("partner", ""), random):
         yield from _columns(STOCK[partner], noun, height, [*earlier, column], random)
 
@@ -138,7 +138,7 @@ def _numbers(entry: Entry, height: int, random: Random) -> list[str]:
     return [form.format(low + (high - low) * random.random() ** 1.5) for _ in range(height)]
 
 
-def _dates(entry: Entry, height: int, earlier: list[_Column], random: Random) -> list[str]:
+def _dates(entry: Entry, height: int, earlier: list[_LedgerColumn], random: Random) -> list[str]:
     """In the order of the rows, or in none. Those of a partner come after the column before."""
     form, span = random.choice(_DATE_FORMATS), int(choose(entry["days"], random))
     starts = [date(random.randint(2012, 2026), random.randint(1, 6), 1)] * height
