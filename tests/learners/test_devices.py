@@ -3,13 +3,15 @@
 import pytest
 import torch
 
-from rlsys.actors.tables.actor import TableActor
+from rlsys.actors.tables.actor import TableActor, first_record
+from rlsys.actors.tables.candidates import decode
 from rlsys.envs.experience import Assignment, Budget
 from rlsys.envs.tables.features.evidence import gather_evidence
 from rlsys.learners.mapo.update import UpdateSettings, policy_loss
+from rlsys.learners.ranker.losses import listwise_loss, pairwise_loss
 from rlsys.learners.tables.encoder import EncoderSettings, build_vocabulary
 from rlsys.learners.tables.policy import Policy
-from rlsys.learners.tables.ranker import Ranker, RankerSettings, listwise_loss, pairwise_loss
+from rlsys.learners.tables.ranker import Ranker, RankerSettings
 from rlsys.learners.tensors import to_tensors
 from tests.support.worlds import MEDALS, example
 
@@ -30,7 +32,7 @@ def has_gradients_on_the_device(network):
 def test_the_policys_gradient_stays_on_its_device(objective):
     actor = TableActor([EXAMPLE], new_policy())
     experience, _ = actor.collect(
-        Assignment([0], actor.enumerate([0], 50, 50), Budget(1, 2, 1), [0]), 0
+        Assignment([0], [first_record(EXAMPLE, 50, 50)], Budget(1, 2, 1), [0]), 0
     )
     policy = new_policy().to(META).train()
     scores = policy(to_tensors(experience.questions, META))
@@ -43,7 +45,7 @@ def test_the_policys_gradient_stays_on_its_device(objective):
 
 @pytest.mark.parametrize(("kind", "loss"), [("results", listwise_loss), ("paper", pairwise_loss)])
 def test_the_rankers_gradient_stays_on_its_device(kind, loss):
-    beams = TableActor([EXAMPLE], new_policy()).decode([0], 5)
+    beams = decode(new_policy(), [EXAMPLE.problem], 5)
     questions, evidence = (
         to_tensors(part, META) for part in gather_evidence([EXAMPLE.problem], beams)
     )

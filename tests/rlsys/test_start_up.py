@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from importlib import import_module
@@ -34,5 +35,7 @@ def test_every_command_is_listed_with_its_summary(capsys):
         module = import_module(f"rlsys.{task}.commands".replace("..", "."))
         for name, command in vars(module).items():
             if hasattr(command, "run") and getattr(command, "__module__", "") == module.__name__:
-                expected.add(f"{task} {name.lower()} {command.__doc__.splitlines()[0]}".strip())
+                words = " ".join(re.findall("[A-Z][a-z]*", name.removesuffix("Command"))).lower()
+                assert words.startswith(task)
+                expected.add(f"{words} {command.__doc__.splitlines()[0]}")
     assert listed == expected

@@ -7,13 +7,13 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from rlsys.custom import CustomSettings, Solver, train
-from rlsys.custom.training import CustomMapo
+from rlsys.custom.task import CustomTrainer
 from rlsys.envs.errors import RlsysError
 from rlsys.envs.experience import Assignment, Budget
 from rlsys.examples.countdown import Countdown
-from rlsys.learners.tensors import CPU
-from rlsys.sweeps import read_sweep, write_report
-from rlsys.system.crew import LocalCrew
+from rlsys.runs import report
+from rlsys.sweep.run import read_sweep
+from rlsys.training.mapo import MapoRequest
 
 ENV = "rlsys.examples.countdown:Countdown-v0"
 
@@ -34,8 +34,8 @@ def all_episodes(seed):
 
 
 def untrained():
-    recipe = CustomMapo.of(ENV, CustomSettings())
-    return Solver(ENV, recipe.settings, recipe.network().state_dict())
+    trainer = CustomTrainer(ENV, CustomSettings(), max_lag=0)
+    return trainer.model(trainer.network.state_dict())
 
 
 def test_the_example_is_a_short_and_valid_environment(pytestconfig):
@@ -50,27 +50,28 @@ def test_it_learns_to_solve_problems_that_it_never_saw(tmp_path):
     train(ENV, tmp_path, CustomSettings(problems=600, epochs=8, min_steps=0))
     assert solved(Solver.load(tmp_path, ENV)) > 0.8
     assert solved(untrained()) < 0.5
-    assert "Learning curves" in write_report(tmp_path).read_text("utf-8")
+    assert "Learning curves" in report(tmp_path).read_text("utf-8")
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_wide_beam_is_every_episode_with_its_probability(seed):
     beam = untrained().solve(seed, width=2000)
-    assert {own.actions: own.reward for own in beam} == all_episodes(seed)
-    assert math.fsum(own.probability for own in beam) == pytest.approx(1, abs=1e-4)
-    assert beam == sorted(beam, key=lambda own: -own.probability)
+    assert {solution.actions: solution.reward for solution in beam} == all_episodes(seed)
+    assert math.fsum(solution.probability for solution in beam) == pytest.approx(1, abs=1e-4)
+    assert beam == sorted(beam, key=lambda solution: -solution.probability)
 
 
 def test_exploration_finds_each_rewarded_episode_once_and_then_stops():
-    recipe = CustomMapo.of(ENV, CustomSettings(problems=1))
-    crew = LocalCrew(recipe, None, CPU)
-    memory, actor = recipe.trainer(crew).memory, recipe.actor(None, recipe.network())
+    trainer = CustomTrainer(ENV, CustomSettings(problems=1), max_lag=0)
+    memory, actor = trainer.memory, trainer.make_actor(trainer.network)
     for seed in range(40):
-        _, (found,) = actor.collect(Assignment([0], memory.records, Budget(20, 2, 1), [seed]), 0)
-        memory.add(0, found)
+        assignment = Assignment([0], memory.records, Budget(20, 2, 1), [seed])
+        (sample,) = actor.sample(MapoRequest([assignment], version=0, learner_count=1))
+        for problem, found in sample.new_programs.items():
+            memory.add(problem, found)
     stored = sorted(tuple(row[row >= 0]) for row in memory.records[0].rewarded)
     assert stored == sorted(actions for actions, reward in all_episodes(0).items() if reward)
-    assert len(found.tried) == 0
+    assert not sample.new_programs
 
 
 class Fickle(Countdown):

@@ -82,5 +82,5 @@ def test_a_capital_does_not_lose_the_parse(parser):
 @given(st.lists(st.sampled_from("I i ca n't 's \" ( ) HE ?! 👍 ﬁ".split()) | st.text(), max_size=8))
 def test_any_text_gives_a_tree_that_reads_back(parser, parts):
     for tree in (parser.parse(" ".join(parts)), parser.parse(parts)):
-        read = [word for own in parse_trees(str(tree)) for word in own.words]
+        read = [word for reread in parse_trees(str(tree)) for word in reread.words]
         assert read == list(map(unescape, tree.words))

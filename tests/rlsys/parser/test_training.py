@@ -3,26 +3,26 @@ import json
 import pytest
 
 from rlsys.envs.parsing.treebank.reader import EXAMPLE_TREEBANK, read_treebank
-from rlsys.local_ray import local_ray
+from rlsys.parser.data import ParserSource
 from rlsys.parser.evaluation import evaluate
-from rlsys.parser.frontier import pareto
+from rlsys.parser.frontier import pareto, points_of
 from rlsys.parser.model import Parser
-from rlsys.parser.settings import ParserSettings
-from rlsys.parser.sweep import pick, run_sweep
-from rlsys.parser.sweep_plan import FrontierPlan
-from rlsys.parser.training import train
+from rlsys.parser.settings import ParserConfig
+from rlsys.parser.sweep import FrontierPlan, pick
+from rlsys.parser.task import TASK
+from rlsys.runs import report, train
 from rlsys.settings import Resources
-from rlsys.storage import StorageError
-from rlsys.sweeps import write_report
-from rlsys.system.tuning import SweepError
+from rlsys.storage import StorageError, read_json
+from rlsys.sweep.plan import SweepError
+from rlsys.sweep.run import Sweep, run_sweep
 
 QUICK = {"epochs": 6, "epoch_steps": 4, "batch_size": 12}
 TEST = read_treebank(EXAMPLE_TREEBANK, "test")
 
 
 def trained(out, grammar, price=1e-3, resources=None, **changes):
-    settings = ParserSettings(**QUICK | changes)
-    return train(out, grammar, EXAMPLE_TREEBANK, price, settings, Resources(**resources or {}))
+    config = ParserConfig(price=price, **QUICK | changes)
+    return train(TASK, out, ParserSource(grammar=grammar), config, Resources(**resources or {}))
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_the_default_priority_pops_little_more_than_the_tree(grammar, tmp_path):
     assert grades.recall > 0.95
     assert grades.pops < 2 * sum(len(tree.binarised()) for tree in TEST) / len(TEST)
     assert Parser.load(tmp_path).decoder.kind == "chart"
-    assert "Learning curves" in write_report(tmp_path).read_text("utf-8")
+    assert "Learning curves" in report(tmp_path).read_text("utf-8")
 
 
 def test_a_paused_run_resumes_to_the_same_weights_and_refuses_another_lambda(grammar, tmp_path):
@@ -72,32 +72,32 @@ def test_a_grammar_without_a_guide_gets_one(rlsys, grammar, tmp_path):
     assert evaluate(Parser.load(tmp_path / "run"), TEST).f1 > 0.9
 
 
-@pytest.fixture(scope="module")
-def ray_instance():
-    with local_ray(cpus=2):
-        yield
-
-
-@pytest.mark.usefixtures("ray_instance")
+@pytest.mark.usefixtures("ray_cluster")
 def test_actors_give_the_weights_of_one_process(grammar, tmp_path):
     local, shared = (trained(tmp_path / str(n), grammar, resources={"actors": n}) for n in (0, 2))
     assert local.ordering == shared.ordering
 
 
-@pytest.mark.usefixtures("ray_instance")
+@pytest.mark.usefixtures("ray_cluster")
 def test_a_sweep_gives_frontiers_and_models_to_pick_from(grammar, tmp_path):
     plan = FrontierPlan(
         folds=2,
         arms={"infused": {"lambdas": [1e-4, 1e-2], "train": QUICK}},
         decoders={"uniform": [], "pruned": [1, 6], "chart": [5]},
     )
-    points = run_sweep(plan, tmp_path / "sweep", grammar=grammar)
+
+    def swept():
+        result = run_sweep(Sweep(TASK, ParserSource(grammar=grammar), plan), tmp_path / "sweep")
+        assert not result.failures
+        return points_of(read_json(tmp_path / "sweep" / "results.json"))
+
+    points = swept()
     named = {str(point): point for point in points}
     assert {point.sample.sentences for point in points} == {80}
     assert named["infused at 0.01"].sample.pops < named["pruned at 6"].sample.pops
     assert named["uniform"] not in pareto(points, "pops")
-    assert run_sweep(plan, tmp_path / "sweep", grammar=grammar) == points
-    assert "Pareto frontiers" in write_report(tmp_path / "sweep").read_text("utf-8")
+    assert swept() == points
+    assert "Pareto frontiers" in report(tmp_path / "sweep").read_text("utf-8")
 
     graded = [point for point in points if point.dev]
     fastest = pick(tmp_path / "sweep", tmp_path / "fast", min_f1=50)

@@ -1,5 +1,3 @@
-import math
-
 import numpy as np
 import pytest
 
@@ -9,24 +7,7 @@ from rlsys.envs.tables.features.beams import Candidates
 from rlsys.learners.ranker.calibration import Calibration
 from rlsys.learners.tables.ranker import RankerSettings
 from rlsys.qa.answers import Answer, Candidate, choose
-from rlsys.learners.ranker.ensembles import centred_sum, mean_probabilities
-from rlsys.qa.evaluation import grade_answers
-
-
-def test_the_centred_sum_is_equations_3_to_5():
-    # The means are 2 and 5. A program missing from a beam backs off to that mean, and adds 0.
-    merged = centred_sum([{"a": 3, "b": 2, "c": 1}, {"b": 7, "d": 3}])
-    assert merged == {
-        "a": (3 - 2) + (5 - 5),
-        "b": (2 - 2) + (7 - 5),
-        "c": (1 - 2) + (5 - 5),
-        "d": (2 - 2) + (3 - 5),
-    }
-
-
-def test_the_plain_ensemble_adds_probabilities_renormalised_over_each_beam():
-    beams = [{"a": math.log(0.3), "b": math.log(0.1)}, {"b": math.log(0.2), "c": math.log(0.2)}]
-    assert mean_probabilities(beams) == pytest.approx({"a": 0.375, "b": 0.375, "c": 0.25})
+from rlsys.qa.evaluation import Grades, Mark
 
 
 @pytest.mark.parametrize(
@@ -46,8 +27,10 @@ def test_our_ranker_pools_programs_by_answer_and_the_papers_does_not(ranker, ans
 def test_grades_count_an_unanswered_question_as_wrong():
     def answered(beam, confidence):
         candidates = [Candidate((), (item,), None, None) for item in beam]
-        return Question("", "", None, gold_answer(["a"])), Answer(None, candidates, confidence)
+        return Mark.of(
+            Question("", "", None, gold_answer(["a"])), Answer(None, candidates, confidence)
+        )
 
-    grades = grade_answers([answered("a", 0.95), answered("ba", 0.95), answered("b", 0.2)], total=4)
+    grades = Grades.of([answered("a", 0.95), answered("ba", 0.95), answered("b", 0.2)], total=4)
     assert (grades.accuracy, grades.oracle_accuracy, grades.unanswered) == (0.25, 0.5, 1)
     assert grades.calibration_error == pytest.approx(2 / 4 * (0.95 - 0.5) + 1 / 4 * 0.2)

@@ -121,7 +121,9 @@ def test_a_low_confidence_is_said_wherever_an_answer_is_shown(
 def test_ask_takes_a_sheet_and_the_shipped_model_and_prints_a_long_cell_whole(
     rlsys, run, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(storage, "SHIPPED", shutil.copytree(run / "model", tmp_path / "qa").parent)
+    monkeypatch.setattr(
+        storage.models, "SHIPPED", shutil.copytree(run / "model", tmp_path / "qa").parent
+    )
     book, long = openpyxl.Workbook(), " ".join(f"word{chr(97 + n % 26)}" for n in range(200))
     for sheet, winner in [(book.active, "Moles"), (book.create_sheet("Cup"), long)]:
         for row in [("Team", "Wins"), ("Otters", 1), ("Herons", 2), (winner, 3)]:

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import rlsys
-from rlsys.actors.tables.actor import TableActor
+from rlsys import runs
+from rlsys.actors.tables.actor import TableActor, first_record
 from rlsys.actors.tables.beam import beam_search
 from rlsys.envs.errors import LanguageError, RlsysError
 from rlsys.envs.experience import Assignment, Budget
@@ -21,9 +22,12 @@ from rlsys.envs.tables.table import Table
 from rlsys.learners.tables.encoder import EncoderSettings, build_vocabulary
 from rlsys.learners.tables.policy import Policy
 from rlsys.learners.tables.ranker import Ranker, RankerSettings
+from rlsys.qa.data import QaSource
 from rlsys.qa.model import Model, Refusal
+from rlsys.qa.task import TASK
+from rlsys.settings import Resources
 from tests.support import plain
-from tests.support.worlds import MEDALS, TINY, random_scores, unpadded
+from tests.support.worlds import MEDALS, QUICK, TINY, random_scores, unpadded
 
 # Fewer operators, in another order, and shorter programs.
 SMALL = Language(LANGUAGE.without("argmax", "or_argmax").names[::-1], ["", "F", "S", "FS"])
@@ -92,8 +96,8 @@ def test_a_model_keeps_its_language_and_uses_no_other_operator(tmp_path):
 
 def test_rollouts_index_the_scores_of_their_own_question():
     questions, policy = read_split(EXAMPLE_SET, "train")[:4], untrained(SMALL).policies[0]
-    actor = TableActor(list(make_examples(questions, [], SMALL).values()), policy)
-    records = actor.enumerate(range(4), 50, 10)
+    examples = list(make_examples(questions, [], SMALL).values())
+    actor, records = TableActor(examples, policy), [first_record(e, 50, 10) for e in examples]
     experience, _ = actor.collect(Assignment([0, 1, 2, 3], records, Budget(1, 2, 2), [0] * 4), 0)
     rollouts, batch = experience.trajectories, experience.questions
     actions = rollouts.lookups // policy.score_actions(batch).shape[1]
@@ -115,6 +119,38 @@ def test_languages_are_not_mixed():
         model.solve([ProblemMaker(MEDALS).pose(MOST_GOLD)])
     with pytest.raises(LanguageError, match="share one language"):
         Model(model.policies, untrained(LANGUAGE).ranker)
+
+
+def begun_in(run):
+    return Language.from_description(json.loads((run / "run.json").read_text())["language"])
+
+
+def test_a_run_from_a_model_trains_in_that_models_language(tmp_path):
+    start, run = untrained(SMALL), tmp_path / "run"
+    start.save(tmp_path / "start")
+    short = {"epochs": 1, "min_steps": 0, "drills": 20, "search": {"enumerated": 10}}
+    ranker = {"epochs": 1, "min_steps": 0, "training_width": 8, "strays": 0.05}
+    tuned = rlsys.train(EXAMPLE_SET, run, init=tmp_path / "start", ranker=ranker, **short)
+    assert tuned.language == tuned.ranker.language == begun_in(run) == SMALL
+    for old, new in [(start.policies[0], tuned.policies[0]), (start.ranker, tuned.ranker)]:
+        pairs = zip(old.parameters(), new.parameters(), strict=True)
+        assert any(not a.equal(b) for a, b in pairs if a.shape == b.shape)
+    assert "argmax(" not in " ".join(programs_of(tuned.ask(MEDALS, MOST_GOLD)))
+
+
+def test_a_run_resumes_in_the_language_that_it_was_begun_in(tmp_path):
+    settings = QUICK.model_copy(update={"epochs": 1, "ranker": RankerSettings(kind="none")})
+
+    def train(name, language, **limit):
+        source, resources = QaSource(language=language), Resources(actors=0, **limit)
+        return runs.train(TASK, tmp_path / name, source, settings, resources)
+
+    train("parts", SMALL, max_steps=2)
+    assert begun_in(tmp_path / "parts") == SMALL
+    # So it is after an upgrade, which adds operators to the language that a new run would get.
+    resumed = train("parts", LANGUAGE)
+    assert resumed.language == begun_in(tmp_path / "parts") == SMALL
+    assert resumed.fingerprint() == train("whole", SMALL).fingerprint()
 
 
 def test_a_model_from_a_later_version_is_refused_by_the_name_of_its_operator(tmp_path):

@@ -13,7 +13,7 @@ from rlsys.envs.tables.features.question import word_code
 from rlsys.learners.tables.policy import Policy
 from rlsys.learners.tables.ranker import Ranker
 from rlsys.qa.evaluation import evaluate
-from rlsys.qa.fine_tuning import with_words
+from rlsys.qa.stages.fine_tuning import with_words
 
 SHORT = {"epochs": 2, "min_steps": 6, "ranker": {"epochs": 1, "min_steps": 3}}
 PAIRS = [
@@ -120,12 +120,14 @@ def test_new_words_change_no_score_until_they_are_trained(run):
         assert not name.endswith("vocabulary") or np.isin(codes, vocabulary).all()
     table = read_table(EXAMPLE_SET / "tables" / "planets.csv")
     problem = ProblemMaker(table).pose("Which zebra planet has the most aardvark moons?")
-    before, after = (own.solve([problem])[0].beam for own in (model, wider))
+    before, after = (each.solve([problem])[0].beam for each in (model, wider))
     np.testing.assert_array_equal([c.step_scores for c in before], [c.step_scores for c in after])
 
 
 def test_fine_tuning_keeps_what_the_model_knew_and_is_tied_to_it(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(storage, "SHIPPED", shutil.copytree(run / "model", tmp_path / "qa").parent)
+    monkeypatch.setattr(
+        storage.models, "SHIPPED", shutil.copytree(run / "model", tmp_path / "qa").parent
+    )
     start, data, out = Model.load(run), questions_file(tmp_path, PAIRS), tmp_path / "run"
     tuned = train(data, out, init="default", **SHORT)
     assert evaluate(tuned, read_split(EXAMPLE_SET, "dev")).accuracy > 0.85

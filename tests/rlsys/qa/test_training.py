@@ -1,33 +1,45 @@
 import json
+import os
 import shutil
+from dataclasses import replace
 from itertools import chain
 
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from rlsys import storage
+from rlsys import runs
+from rlsys.distributed.placement import Placement, start_workers
+from rlsys.distributed.pool import Pool
 from rlsys.envs.errors import DataError
 from rlsys.envs.experience import Assignment, Budget
 from rlsys.envs.tables.datasets.questions import EXAMPLE_SET, read_split
-from rlsys.learners.mapo.update import shards_of
-from rlsys.learners.tensors import CPU
-from rlsys.qa.corpus import Corpus
+from rlsys.learners.arithmetic import small_network_mode
+from rlsys.qa.data import QaSource
 from rlsys.qa.evaluation import evaluate
 from rlsys.qa.model import Model
-from rlsys.qa.ranker_run import train_ranker
 from rlsys.qa.settings import TrainSettings
-from rlsys.qa.stacking import lessons_of
-from rlsys.qa.trainer import Mapo, Trainer, explore
-from rlsys.qa.training import train
+from rlsys.qa.stages.ranker import load_ranker
+from rlsys.qa.task import TASK
 from rlsys.settings import Resources
 from rlsys.storage import StorageError, read_tensors
-from rlsys.system.crew import LocalCrew
-from rlsys.system.run import Limits
+from rlsys.storage.folders import claim
+from rlsys.training.loop import Limits
+from rlsys.training.mapo import MapoRequest
+from rlsys.training.schedule import run_stage, run_stages
+from rlsys.training.stage import Context, PausedError, main_stage
 from tests.support.worlds import QUICK
 
 LOCAL = Resources(actors=0, device="cpu")
 FILES = ["last.safetensors", "best/weights.safetensors", "model/weights.safetensors"]
+
+
+def train(out, data=EXAMPLE_SET, settings=QUICK, resources=LOCAL):
+    return runs.train(TASK, out, QaSource(data=data), settings, resources)
+
+
+def new_context(folder):
+    return Context(folder, Pool(TASK.load_data(QaSource())))
 
 
 def same_tensors(left, right):
@@ -44,7 +56,7 @@ def changed(settings, **changes):
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     folder = tmp_path_factory.mktemp("unbroken")
-    train(folder, settings=QUICK, resources=LOCAL)
+    train(folder)
     return folder
 
 
@@ -62,61 +74,71 @@ def test_each_other_objective_learns(tmp_path, objective):
     )
     # An untrained policy gets about a tenth.
     assert (
-        evaluate(
-            train(tmp_path, settings=settings, resources=LOCAL), read_split(EXAMPLE_SET, "dev")
-        ).accuracy
-        > 0.25
+        evaluate(train(tmp_path, settings=settings), read_split(EXAMPLE_SET, "dev")).accuracy > 0.25
     )
 
 
-def test_drills_take_turns_keep_their_one_program_and_use_no_dev_table():
-    corpus = Corpus.read(EXAMPLE_SET, ["train", "dev"])
-    training, settings = corpus.subset("train"), changed(QUICK, drills=60, drill_share=0.15)
+def test_drills_take_turns_keep_their_one_program_and_use_no_dev_table(tmp_path):
+    context, settings = new_context(tmp_path), changed(QUICK, drills=60, drill_share=0.15)
+    corpus = context.data.corpus
+    training = corpus.subset("train")
     drills = corpus.drills(training, settings.drill_count(training.size), 0)
-    drilled = {drill.problem.table for drill in drills}
-    assert drilled.isdisjoint(own.table for own in corpus.problems(corpus.subset("dev").indices))
+    dev_tables = {problem.table for problem in corpus.problems(corpus.subset("dev").indices)}
+    assert dev_tables.isdisjoint(drill.problem.table for drill in drills)
 
-    examples = corpus.examples[: training.size]
-    data = examples + [drill.example for drill in drills]
-    crew = LocalCrew(Mapo.of(data, settings), data, CPU)
-    memory = explore(crew, len(examples), settings.search)
-    trainer = Trainer(settings, crew, examples, memory, training.indices, 0, drills)
+    trainer = main_stage(TASK.stages(settings, context.data)).trainer(context)
     passes = [set(chain.from_iterable(trainer._batches(number))) for number in range(3)]
-    assert all(len(own - set(training.indices)) == round(0.15 * training.size) for own in passes)
-    assert set.union(*passes) == set(range(len(data)))
-    trainer.run_epoch(lambda _: True)
-    for drill, record in zip(drills, trainer.memory.records[len(examples) :], strict=True):
+    drills_per_pass = {len(questions - set(training.indices)) for questions in passes}
+    assert drills_per_pass == {round(0.15 * training.size)}
+    assert set.union(*passes) == set(range(training.size + len(drills)))
+    with start_workers(trainer, Placement()) as (_, run_epoch):
+        run_epoch(lambda _: True)
+    for drill, record in zip(drills, trainer.memory.records[training.size :], strict=True):
         assert record.rewarded.tolist() == [drill.actions.tolist()]
 
 
 def test_one_seed_gives_identical_weights_and_another_does_not(unbroken, tmp_path):
-    train(tmp_path / "same", settings=QUICK, resources=LOCAL)
-    train(tmp_path / "other", settings=changed(QUICK, seed=1), resources=LOCAL)
+    train(tmp_path / "same")
+    train(tmp_path / "other", settings=changed(QUICK, seed=1))
     assert all(same_tensors(unbroken / name, tmp_path / "same" / name) for name in FILES)
     assert not any(same_tensors(unbroken / name, tmp_path / "other" / name) for name in FILES)
 
 
 def test_a_stopped_and_resumed_run_equals_an_unbroken_one(unbroken, tmp_path):
     for limit in [{"max_seconds": 1e-9}, {"max_steps": 5}, {"max_steps": 8}]:
-        assert train(tmp_path, settings=QUICK, resources=changed(LOCAL, **limit)).ranker is None
+        assert train(tmp_path, resources=changed(LOCAL, **limit)).ranker is None
         assert read_tensors(tmp_path / FILES[0])[0]["learner/steps"] == limit.get("max_steps", 1)
-    train(tmp_path, settings=QUICK, resources=LOCAL)
+    train(tmp_path)
     assert all(same_tensors(unbroken / name, tmp_path / name) for name in FILES)
 
 
-@pytest.mark.parametrize("writes", [0, 1, 2, 5, 12, 14, 15])
-def test_a_run_whose_disk_fails_in_a_write_resumes_whole(unbroken, tmp_path, monkeypatch, writes):
-    remaining = iter(range(writes))
+@pytest.mark.parametrize(
+    ("file", "whole_writes"),
+    [
+        ("run.json", 0),
+        ("exploration-*/last.safetensors", 0),
+        ("best/model.json", 0),
+        ("last.safetensors", 1),
+        ("result.json", 0),
+        ("ranker/1/last.safetensors", 0),
+        ("results.json", 0),
+        ("model/model.json", 0),
+    ],
+)
+def test_a_run_whose_disk_fails_in_a_write_resumes_whole(
+    unbroken, tmp_path, monkeypatch, file, whole_writes
+):
+    remaining = iter(range(whole_writes))
 
     def fail_at_last(_):
-        if next(remaining, None) is None:
+        if any(tmp_path.glob(f"{file}.partial")) and next(remaining, None) is None:
             raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(storage.os, "fsync", fail_at_last)
+        patch.setattr(os, "fsync", fail_at_last)
         with pytest.raises(StorageError, match="No space left"):
-            train(tmp_path, settings=QUICK, resources=LOCAL)
-    train(tmp_path, settings=QUICK, resources=LOCAL)
+            train(tmp_path)
+    train(tmp_path)
     assert all(same_tensors(unbroken / name, tmp_path / name) for name in FILES)
 
 
@@ -124,18 +146,18 @@ def test_other_settings_other_data_and_other_folders_are_refused(unbroken, tmp_p
     with pytest.raises(StorageError, match=r"settings\.epochs was 3, now 4"):
         train(unbroken, settings=changed(QUICK, epochs=4))
     data = shutil.copytree(EXAMPLE_SET, tmp_path / "data")
-    train(unbroken, data, QUICK)
+    train(unbroken, data)
     with (data / "tables" / "league.csv").open("a") as table:
         table.write("Moles,1,East,1\n")
     with pytest.raises(StorageError, match="data was"):
-        train(unbroken, data, QUICK)
+        train(unbroken, data)
     with pytest.raises(StorageError, match="not a run"):
-        train(data, settings=QUICK)
+        train(data)
 
 
 def test_two_commands_cannot_share_a_folder(tmp_path):
-    with storage.claim(tmp_path, {}), pytest.raises(StorageError, match="another command"):
-        train(tmp_path, settings=QUICK)
+    with claim(tmp_path, {}), pytest.raises(StorageError, match="another command"):
+        train(tmp_path)
 
 
 def test_unreachable_answers_and_broken_tables_are_counted_and_training_goes_on(tmp_path, caplog):
@@ -147,7 +169,7 @@ def test_unreachable_answers_and_broken_tables_are_counted_and_training_goes_on(
         )
     (data / "tables" / "stores.csv").write_text('a,b\n1,"2\n')
     with caplog.at_level("INFO", "rlsys"):
-        model = train(tmp_path / "run", data, changed(QUICK, search={}), LOCAL)
+        model = train(tmp_path / "run", data, changed(QUICK, search={}))
     assert "152 of 154 training questions have a rewarded program; 2 have none" in caplog.text
     assert "gone.csv: No such file" in caplog.text
     assert "stores.csv:2" in caplog.text
@@ -165,7 +187,7 @@ def test_data_with_nothing_to_learn_is_refused(tmp_path):
             "id\tutterance\tcontext\ttargetValue\n1\twhat?\tt.csv\tz\n"
         )
     with pytest.raises(DataError, match="nothing to learn"):
-        train(tmp_path / "run", tmp_path, changed(QUICK, search={}), LOCAL)
+        train(tmp_path / "run", tmp_path, changed(QUICK, search={}))
 
 
 def test_every_logged_metric_is_documented(run, pytestconfig):
@@ -187,38 +209,32 @@ def test_both_learners_train_on_a_gpu(tmp_path):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("mixed", [False, True])
-def test_a_step_on_a_gpu_never_waits_for_it(mixed):
-    examples = Corpus.read(EXAMPLE_SET, ["train"]).examples
-    recipe = Mapo.of(examples, changed(QUICK, update={"mixed_precision": mixed}))
-    actor, learner = (
-        recipe.actor(examples, recipe.network()),
-        recipe.learner(recipe.network().cuda()),
-    )
-    assignment = Assignment([0, 1], actor.enumerate([0, 1], 50, 50), Budget(1, 2, 1), [0, 1])
-    (shard,) = shards_of([actor.collect(assignment, 0)[0]], [2])
-    learner.update(shard, progress=0, seed=0)
+def test_a_step_on_a_gpu_never_waits_for_it(tmp_path, mixed):
+    context, settings = new_context(tmp_path), changed(QUICK, update={"mixed_precision": mixed})
+    trainer = main_stage(TASK.stages(settings, context.data)).trainer(context)
+    assignment = Assignment([0, 1], trainer.memory.records[:2], Budget(1, 2, 1), [0, 1])
+    (sample,) = trainer.make_actor(trainer.network).sample(MapoRequest([assignment], 0, 1))
+    learner, (batch,) = trainer.make_learner(trainer.network.cuda()), sample.batches
+    learner.update(batch)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        metrics = learner.update(shard, progress=0.1, seed=1)
+        metrics = learner.update(replace(batch, progress=0.1, seed=1))
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert metrics["loss"].isfinite()
 
 
-def test_a_ranker_resumes_after_its_last_whole_member(tmp_path):
-    corpus = Corpus.read(EXAMPLE_SET, ["train"])
-    recipe = Mapo.of(corpus.examples, QUICK)
-    beams = recipe.actor(corpus.examples, recipe.network()).decode(range(60), 16)
-    settings = changed(QUICK.ranker, members=2, epochs=3, min_steps=0, batch_size=128)
-    arguments = (
-        lessons_of(corpus, dict(enumerate(beams)), 16),
-        recipe.network(),
-        settings,
-        0,
-        LOCAL,
-    )
-    whole = train_ranker(tmp_path / "whole", *arguments, Limits())
-    assert train_ranker(tmp_path / "parts", *arguments, Limits(steps=4)) is None
-    assert read_tensors(tmp_path / "parts" / FILES[0])[0]["steps"] == 3
-    resumed = train_ranker(tmp_path / "parts", *arguments, Limits())
+@small_network_mode()
+def test_a_ranker_keeps_its_whole_scorers_and_resumes_within_the_next(unbroken, tmp_path):
+    context = new_context(tmp_path)
+    first, second = scorers = TASK.stages(QUICK, context.data)
+    run_stages([first], context)
+    with pytest.raises(PausedError):
+        run_stage(second, replace(context, limits=Limits(steps=2)))
+    assert read_tensors(context.folder(second) / FILES[0])[0]["learner/steps"] == 2
+    written = (context.folder(first) / FILES[0]).stat().st_mtime_ns
+
+    run_stages(scorers, new_context(tmp_path))
+    assert (context.folder(first) / FILES[0]).stat().st_mtime_ns == written
+    resumed, whole = load_ranker(scorers, context), Model.load(unbroken).ranker
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)

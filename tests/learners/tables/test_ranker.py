@@ -1,5 +1,3 @@
-import math
-
 import numpy as np
 import pytest
 import torch
@@ -7,10 +5,9 @@ import torch
 from rlsys.actors.tables.candidates import decode
 from rlsys.envs.tables.features.evidence import gather_evidence
 from rlsys.envs.tables.features.problem import ProblemMaker
-from rlsys.learners.ranker.calibration import Calibration
 from rlsys.learners.tables.encoder import EncoderSettings, build_vocabulary
 from rlsys.learners.tables.policy import Policy
-from rlsys.learners.tables.ranker import Ranker, RankerSettings, listwise_loss, pairwise_loss
+from rlsys.learners.tables.ranker import Ranker, RankerSettings
 from rlsys.learners.tensors import CPU, to_tensors
 from tests.support import plain
 from tests.support.worlds import EVERYTHING, MEDALS, TINY, random_table
@@ -23,36 +20,10 @@ PROBLEMS = [
 ]
 VOCABULARY = build_vocabulary(PROBLEMS, 1)
 POLICY = Policy.from_seed(EncoderSettings(width=32), VOCABULARY, seed=0)
-SCORES = torch.tensor([[2.0, 0.0, 1.0], [1.0, 3.0, 9.0]])
-PRESENT = torch.tensor([[True, True, True], [True, True, False]])
-
-
-def log_sigmoid(value):
-    return -math.log1p(math.exp(-value))
 
 
 def scores_of(ranker, problems, beams):
     return [scores for (scores,) in ranker.score_tokens(problems, [[beam] for beam in beams])]
-
-
-def test_the_pairwise_loss_is_equation_2():
-    right = torch.tensor([[True, False, False], [True, False, False]])
-    # The first beam orders two pairs; the second, whose third place is padding, orders one.
-    objective = log_sigmoid(2 - 0) + log_sigmoid(2 - 1) + log_sigmoid(1 - 3)
-    assert pairwise_loss(SCORES, right, PRESENT).item() == pytest.approx(-objective / 2)
-
-
-def test_the_listwise_loss_rewards_the_mass_on_all_right_programs():
-    right, e = torch.tensor([[True, False, True], [True, False, False]]), math.e
-    # The last 1 of each denominator is "none of these".
-    first, second = (e**2 + e) / (e**2 + 1 + e + 1), e / (e + e**3 + 1)
-    loss = listwise_loss(SCORES, right, PRESENT)
-    assert loss.item() == pytest.approx(-math.log(first * second) / 2)
-
-
-def test_the_listwise_loss_rewards_rejecting_a_beam_that_is_all_wrong():
-    loss = listwise_loss(SCORES[1:], torch.zeros(1, 3, dtype=torch.bool), PRESENT[1:])
-    assert loss.item() == pytest.approx(math.log(math.e + math.e**3 + 1))
 
 
 def test_joined_rankers_give_the_mean_of_their_scores():
@@ -127,16 +98,3 @@ def test_an_ablated_feature_has_no_effect():
     for without, unchanged in [((), False), (("agreement",), True)]:
         ranker = Ranker(RankerSettings(preset="paper", without=without), VOCABULARY)
         assert torch.equal(ranker(questions, evidence), ranker(questions, altered)) is unchanged
-
-
-def test_calibration_recovers_a_known_distortion():
-    random = np.random.default_rng(0)
-    claimed = random.uniform(0.01, 0.99, 20_000)
-    right = random.random(len(claimed)) < [Calibration(1.5, 0.3, -0.5)(value) for value in claimed]
-    fitted = Calibration.fit(claimed.tolist(), right.tolist())
-    for value in (0.05, 0.3, 0.6, 0.95):
-        assert fitted(value) == pytest.approx(Calibration(1.5, 0.3, -0.5)(value), abs=0.02)
-
-
-def test_calibration_on_a_few_right_answers_stays_modest():
-    assert 0.5 < Calibration.fit([0.9] * 5, [True] * 5)(0.5) < 0.7

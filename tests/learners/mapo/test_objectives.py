@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from rlsys.actors.tables.actor import TableActor
+from rlsys.actors.tables.actor import TableActor, first_record
 from rlsys.actors.tables.beam import beam_search
 from rlsys.envs.experience import Assignment, Budget
 from rlsys.envs.tables.datasets.scoring import gold_answer, is_correct
@@ -69,7 +69,7 @@ class FixedPolicy:
 
 def mean_gradient(task, scores, budget, settings, batches):
     actor, copies = TableActor([task], FixedPolicy(scores)), 8
-    records = actor.enumerate([0], 1000, 1000) * copies
+    records = [first_record(task, 1000, 1000)] * copies
     table, gradients = torch.tensor(scores, requires_grad=True), []
     for seed in range(batches):
         seeds = np.random.default_rng(seed).integers(2**32, size=copies).tolist()
