@@ -17,7 +17,7 @@ $(if $(filter cpu,$(TORCH_BUILD)),$(1)/bin/pip install --quiet --no-deps $(TORCH
 	|| $(1)/bin/pip install --quiet --no-deps $(TORCH)+cpu --index-url https://download.pytorch.org/whl/cpu)
 endef
 
-.PHONY: install lowest demo test lint
+.PHONY: install lowest demo test test-cluster lint
 
 install: $(VENV)/.installed
 
@@ -41,8 +41,15 @@ demo: install
 	echo "We waited." | $(BIN)/rlsys parser parse
 	$(BIN)/rlsys qa train --out runs/demo
 
+# A file's tests stay on one worker, because they share its fixtures and its Ray.
+# tests/conftest.py orders the files.
+TEST_WORKERS ?= 2
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --ignore tests/cluster -n $(TEST_WORKERS) --dist loadfile --no-loadscope-reorder
+
+# Each of these starts the processes of several nodes, so they run one at a time.
+test-cluster: install
+	$(BIN)/pytest tests/cluster
 
 lint: install
 	$(BIN)/ruff check

@@ -1,5 +1,8 @@
+import os
+from contextlib import contextmanager
 from pathlib import Path
 
+import filelock
 import pytest
 import torch
 from hypothesis import settings
@@ -16,6 +19,28 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 torch.set_num_threads(1)
 
+# Two workers that begin with these compile the table kernels and the parser's side by side.
+FIRST_FILES = ("tests/rlsys/qa/test_api.py", "tests/rlsys/parser/test_commands.py")
+
+
+def pytest_collection_modifyitems(items):
+    """Files that train or start Ray go early, so that no worker is left alone with a long one."""
+
+    def place(item):
+        file = item.nodeid.partition("::")[0]
+        return file not in FIRST_FILES, not file.startswith(("tests/rlsys/", "tests/test_"))
+
+    items.sort(key=place)
+
+
+@contextmanager
+def folder_of_all_workers(tmp_path_factory, name):
+    """Held by one of xdist's workers at a time. The first trains in it; the next finds it done."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    with filelock.FileLock(base / f"{name}.lock"):
+        yield base / name
+
 
 @pytest.fixture(scope="session")
 def shared():
@@ -28,19 +53,19 @@ def shared():
 @pytest.fixture(scope="session")
 def run(tmp_path_factory):
     """A finished run on the example set."""
-    folder = tmp_path_factory.mktemp("run")
-    train(EXAMPLE_SET, folder, min_steps=150, actors=0)
+    with folder_of_all_workers(tmp_path_factory, "run") as folder:
+        train(EXAMPLE_SET, folder, min_steps=150, actors=0)
     return folder
 
 
 @pytest.fixture(scope="session")
 def grammar(tmp_path_factory):
     """A grammar and its guide, from the example treebank."""
-    folder = tmp_path_factory.mktemp("grammar")
     small = GrammarSettings(
         induction={"cycles": 2}, guide={"shape": {"hidden": 32}, "min_steps": 150}
     )
-    learn_grammar(read_treebank(EXAMPLE_TREEBANK, "train"), folder, small)
+    with folder_of_all_workers(tmp_path_factory, "grammar") as folder:
+        learn_grammar(read_treebank(EXAMPLE_TREEBANK, "train"), folder, small)
     return folder
 
 
