@@ -58,7 +58,7 @@ def show_logs() -> None:
 @contextmanager
 def without_error_lines(text: bytes) -> Iterator[None]:
     """Hold standard error back, compiled libraries' too, then pass on the lines without this."""
-    with tempfile.TemporaryFile() as held, open(os.dup(2), "wb") as original:
+    with tempfile.TemporaryFile() as held, os.fdopen(os.dup(2), "wb") as original:
         os.dup2(held.fileno(), 2)
         try:
             yield

@@ -202,12 +202,11 @@ class TaskAlgorithm(TrainerAlgorithm):
         if self.config.num_gpus_per_learner and not self.stage.uses_gpu:
             raise ConfigError(f"num_gpus_per_learner must be 0 for the task {task.name}")
         with tempfile.TemporaryDirectory(prefix="rlsys-") as folder:
-            # The CPUs of the runners are free until those start.
-            pool, placement = (
-                Pool(data, self.config.num_env_runners),
-                Placement(max_lag=self.config.max_lag),
+            # The runners' CPUs are free until those start, and a pool's task takes a whole one.
+            spare = self.config.num_env_runners if self.config.num_cpus_per_env_runner >= 1 else 0
+            context = Context(
+                Path(folder), Pool(data, spare), Placement(max_lag=self.config.max_lag)
             )
-            context = Context(Path(folder), pool, placement)
             run_stages(self.stage.needs, context)
             self.trainer = self.stage.trainer(context)
         super().setup(config)

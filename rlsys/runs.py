@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rlsys.console import log
+from rlsys.distributed.cluster import wait_for
 from rlsys.distributed.placement import Placement, on_cluster
 from rlsys.distributed.pool import Pool
 from rlsys.learners.arithmetic import small_network_mode
@@ -42,6 +43,8 @@ def train(
             most_actors = task.most_actors(config, data) if pays or resources.address else 0
             placement = Placement.of(resources, most_actors)
             with local_ray(cpus=placement.total("CPU")) if placement.bundles else nullcontext():
+                if placement.bundles:
+                    wait_for(placement.bundles)
                 context = Context(out, Pool(data, placement.actors), placement, limits)
                 try:
                     run_stages(stages, context)

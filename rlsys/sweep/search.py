@@ -13,7 +13,6 @@ from pydantic import Field, model_validator
 
 from rlsys.distributed.trainer import Summary
 from rlsys.learners.settings import Settings
-from rlsys.learners.tensors import prefixed
 from rlsys.reports.tables import TextTable, mean_and_spread, without_empty_columns
 from rlsys.settings import Name, merged, nested, validated
 from rlsys.storage import read_json, write_json
@@ -38,6 +37,7 @@ AnyTask = Task[Any, Any, Any]
 Point = dict[str, Any]
 
 _POINTS = "points.json"
+_SHOWN_METRICS = ("dev/", "memory/", "test/")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +50,9 @@ class EvaluationStage(Stage):
 
     def run(self, context: Context) -> StageResult:
         model = self.task.export(self.config, context)
-        return prefixed("dev", self.task.evaluate(model, context.data, self.config, "dev"))
+        metrics = self.task.evaluate(model, context.data, self.config, "dev")
+        # Counts, such as that of the questions, say nothing about a trial.
+        return {f"dev/{name}": v for name, v in metrics.items() if not isinstance(v, int)}
 
 
 class _Outcome(NamedTuple):
@@ -133,17 +135,21 @@ class SearchPlan(Plan, Generic[ConfigT]):
         ranked = sorted(
             rows, key=lambda row: (not row[0].is_finished, -fmean(o.metrics[metric] for o in row))
         )
-        results: dict[str, Any] = {"table": self._table(ranked if self.settings else rows, metric)}
+        shown = ranked if self.settings else rows
         if not (ranked and (best := ranked[0][0]).is_finished):
-            return Conclusion(results, None)
+            return Conclusion({"table": self._table(shown, metric)}, None)
         config = task.resolve(self._config(task, best.point), context.data)
         model = task.export(config, replace(context, layout=best.trial.layout))
-        return Conclusion(results | {"best": {"trial": best.trial.name, **best.point}}, model)
+        if self.test:
+            name = metric.removeprefix("dev/")
+            best.metrics[f"test/{name}"] = task.evaluate(model, context.data, config, "test")[name]
+        chosen = {"trial": best.trial.name, **best.point}
+        return Conclusion({"table": self._table(shown, metric), "best": chosen}, model)
 
     def _table(self, rows: Sequence[Sequence[_Outcome]], metric: str) -> TextTable:
         keys = [name for name in self._spaces() if name not in ("arm", "seed")]
         logged = (name for row in rows for name in row[0].metrics)
-        figures = dict.fromkeys([metric, *(n for n in logged if n.startswith(("dev/", "memory/")))])
+        figures = dict.fromkeys([metric, *(n for n in logged if n.startswith(_SHOWN_METRICS))])
         table = [["arm", *keys, "epochs", *figures]]
         for row in rows:
             first = row[0]
