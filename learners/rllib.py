@@ -1,7 +1,6 @@
 """A network as an RLModule, and a learner of ours as an RLlib Learner."""
 
 import pickle
-import traceback
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from rlsys.learners.learner import Learner, TrainBatch
 from rlsys.learners.tensors import Tensors
 
 # The keys that an update's results and a learner's state have beside RLlib's own.
-STEP_METRICS, FAILURE, _STATE = "step_metrics", "failure", "learner_state"
+STEP_METRICS, _STATE = "step_metrics", "learner_state"
 _BATCH = "train_batch"
 
 
@@ -76,16 +75,8 @@ class ModuleLearner(TorchLearner):
             )
 
     def update(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        try:
-            with small_network_mode():
-                return super().update(*args, **kwargs) | {STEP_METRICS: self._step_metrics}
-        except Exception:
-            if not self.config.num_learners:
-                raise
-            # The others would wait for this learner's gradient, and the driver for them.
-            if torch.distributed.is_initialized():
-                torch.distributed.destroy_process_group()
-            return {FAILURE: traceback.format_exc()}
+        with small_network_mode():
+            return super().update(*args, **kwargs) | {STEP_METRICS: self._step_metrics}
 
     def compute_loss_for_module(
         self, *, module_id: str, config: Any, batch: SampleBatch, fwd_out: dict[str, Any]

@@ -3,8 +3,9 @@
 import pickle
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,8 @@ from ray.rllib.utils.metrics import LEARNER_RESULTS
 from rlsys.console import log
 from rlsys.distributed.workers import Actor, Metrics, Pending, WorkerError
 from rlsys.learners.learner import Learner, TrainBatch
-from rlsys.learners.rllib import FAILURE, STEP_METRICS, as_rllib_batch
-from rlsys.learners.tensors import Tensors, flat_weights
+from rlsys.learners.rllib import STEP_METRICS, as_rllib_batch
+from rlsys.learners.tensors import Tensors, flat_weights, prefixed, section
 
 # One request to work on and one in hand, so that an actor never waits for the driver.
 _REQUESTS_PER_ACTOR = 2
@@ -24,10 +25,12 @@ _REQUESTS_PER_ACTOR = 2
 _ATTEMPTS = 3
 _PING_SECONDS = 3
 _RESTART_SECONDS = 60
+# A learner may fail only because another has died, which Ray takes a moment to notice.
+_CAUSE_SECONDS = 3
 
 
 class RayWorkers:
-    """Hands requests to an Algorithm's EnvRunners in turn, and batches to its LearnerGroup.
+    """Hands requests to an Algorithm's EnvRunners in turn, and batches to its Learners.
 
     Attributes:
         episodes: How many have been trained on, and `env_steps`, how many actions they had.
@@ -68,13 +71,10 @@ class RayWorkers:
     def update(self, batches: Sequence[TrainBatch]) -> Metrics:
         self._weights = None
         parts = list(map(as_rllib_batch, batches))
-        given = {"batch": parts[0]} if self._learners.is_local else {"batches": parts}
-        try:
-            results = self._learners.update(**given)
-        except ray.exceptions.RayError as fault:
-            raise WorkerError.of("a learner died", fault) from fault
-        if failures := [result[FAILURE] for result in results if FAILURE in result]:
-            raise WorkerError.of("a learner failed", "\n".join(failures))
+        if self._learners.is_local:
+            results = self._learners.update(batch=parts[0])
+        else:
+            results = self._update_remotely(parts)
         metrics = [result.pop(STEP_METRICS) for result in results]
         self._metrics.aggregate(results, key=LEARNER_RESULTS)
         self.episodes += sum(batch.episodes for batch in batches)
@@ -90,25 +90,60 @@ class RayWorkers:
         return self._ask_learner(lambda learner: learner.averaged_weights())
 
     def learner_state(self) -> Tensors:
-        return self._ask_learner(lambda learner: learner.state())
+        """The first learner's, with what each other has otherwise, such as its dropout's stream."""
+        first, *others = self._ask_learners(lambda learner: learner.state())
+        for rank, state in enumerate(others, 1):
+            unlike = {name: t for name, t in state.items() if not t.equal(first[name])}
+            first |= prefixed(f"rank/{rank}", unlike)
+        return first
 
     def restore_learners(self, state: Tensors) -> None:
         self.forget_weights()
-        self._ask_learner(lambda learner: learner.restore(state), ranks=None)
+        for rank in range(self.learner_count):
+            self._ask_learners(
+                methodcaller("restore", state | section(f"rank/{rank}", state)), [rank]
+            )
 
     def forget_weights(self) -> None:
         """To be called when the learners' weights have changed other than by an update."""
         self._weights = None
 
-    def _ask_learner(self, ask: Callable[[Learner], Any], ranks: Any = (0,)) -> Any:
+    @cached_property
+    def _learner_actors(self) -> list[Any]:
+        return self._ask_learners(lambda _: ray.get_runtime_context().current_actor)
+
+    def _update_remotely(self, batches: Sequence[Any]) -> list[dict[str, Any]]:
+        """The group's `update` waits for all, and they for the gradient of one that has failed."""
+        actors = self._learner_actors
+        replies = [a.update.remote(batch=batch) for a, batch in zip(actors, batches, strict=True)]
+        results, waiting = {}, replies
+        while waiting:
+            (reply,), waiting = ray.wait(waiting)
+            try:
+                results[reply] = ray.get(reply)
+            except ray.exceptions.RayError as fault:
+                error = _learners_error(fault, waiting)
+                for actor in actors:
+                    ray.kill(actor)
+                raise error from fault
+        return [results[reply] for reply in replies]
+
+    def _ask_learner(self, ask: Callable[[Learner], Any]) -> Any:
+        return self._ask_learners(ask, [0])[0]
+
+    def _ask_learners(
+        self, ask: Callable[[Learner], Any], ranks: Sequence[int] | None = None
+    ) -> list[Any]:
+        """The replies of these learners, or of all, in the order of their ranks."""
+        ranks = list(range(self.learner_count) if ranks is None else ranks)
         replies = self._learners.foreach_learner(
-            lambda learner: ask(learner.core), remote_actor_ids=ranks and list(ranks)
+            lambda learner: ask(learner.core), remote_actor_ids=ranks
         )
-        results = list(replies)
-        if not results or not all(result.ok for result in results):
+        results = sorted(replies, key=lambda result: result.actor_id or 0)
+        if len(results) < len(ranks) or not all(result.ok for result in results):
             causes = (str(result.get()) for result in results if not result.ok)
             raise WorkerError.of("a learner died", "\n".join(causes))
-        return results[0].get()
+        return [result.get() for result in results]
 
     def _present_weights(self) -> tuple[np.ndarray, Any]:
         if self._weights is None:
@@ -155,3 +190,16 @@ class RayWorkers:
                 return sorted(runners)
             time.sleep(0.2)
         raise WorkerError.of("all the actors died", f"None came back within {_RESTART_SECONDS} s.")
+
+
+def _learners_error(first: Exception, others: list[Any]) -> WorkerError:
+    if not isinstance(first, ray.exceptions.RayTaskError):
+        return WorkerError.of("a learner died", first)
+    for reply in ray.wait(others, num_returns=len(others), timeout=_CAUSE_SECONDS)[0]:
+        try:
+            ray.get(reply)
+        except ray.exceptions.RayTaskError:
+            continue
+        except ray.exceptions.RayError as death:
+            return WorkerError.of("a learner died", death)
+    return WorkerError.of("a learner failed", first)
