@@ -25,17 +25,22 @@ def write_checkpoint(folder: Path, state: Tensors, notes: Any = None) -> None:
 
 def read_checkpoint(folder: Path) -> tuple[Tensors, Any] | None:
     """The state and notes of the newest checkpoint that is whole, or None if none was written."""
-    last, previous = folder / CHECKPOINT, folder / PREVIOUS
-    if last.exists():
+    damaged: dict[Path, StorageError] = {}
+    for path in filter(Path.exists, (folder / CHECKPOINT, folder / PREVIOUS)):
         try:
-            return _read(last)
+            checkpoint = _read(path)
         except StorageError as fault:
-            if not previous.exists():
-                raise StorageError(f"{fault}. Delete it to do that part again.") from fault
+            damaged[path] = fault
+            continue
+        for last in damaged:
             log.warning(f"{last} is damaged, so the checkpoint before it is used")
             # It must not take the place of the whole one when the next is written.
             last.unlink()
-    return _read(previous) if previous.exists() else None
+        return checkpoint
+    if damaged:
+        causes, files = "; ".join(map(str, damaged.values())), "both" if len(damaged) > 1 else "it"
+        raise StorageError(f"{causes}. Delete {files} to do that part again.")
+    return None
 
 
 def _read(path: Path) -> tuple[Tensors, Any]:
