@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# `write.sh ARCHIVE.zip`, from the root of a checkout of a format's last commit, writes a tiny
-# example of everything that the commit stores, together with the data and settings behind it.
+# For commit 545a9b1, the last that wrote format 1; it does not run on later ones. From the root of
+# a checkout of that commit, `write-format-1.sh ARCHIVE.zip` writes a tiny example of everything
+# that it stores, together with the data and settings behind it.
 set -euo pipefail
 archive=$(realpath "$1")
 export PYTHONPATH=$PWD
@@ -74,7 +75,7 @@ from rlsys.cli import launch
 
 def replace(source, target, replace=os.replace):
     replace(source, target)
-    if "ranker" in str(target) and str(target).endswith("last.safetensors"):
+    if str(target).endswith("/ranker/last.safetensors"):
         os._exit(1)
 
 os.replace = replace
