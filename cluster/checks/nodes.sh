@@ -2,8 +2,10 @@
 # Runs a command beside a head that offers no CPUs, with two worker nodes of two CPUs each. A worker
 # has a network namespace of its own, and cannot see the head's $SANDBOX, which is the current
 # folder. Only $SHARED is on all three. By default it trains, with an actor on each worker.
+# WORKER_CPUS gives the workers another number of CPUs.
 source "$(dirname "$0")/sandbox.sh"
 
+cpus=${WORKER_CPUS:-2}
 export SHARED="$SANDBOX.shared"
 mkdir "$SHARED"
 trap 'rm -rf "$SHARED"' EXIT
@@ -20,7 +22,7 @@ for number in 2 3; do
     nsenter --target $worker --net --mount bash -ec "
         mount -t tmpfs none $SANDBOX && mkdir $HOME && echo '{}' > $HOME/ray_bootstrap_config.yaml
         ip link set lo up && ip address add 10.99.0.$number/24 dev eth0 && ip link set eth0 up
-        ${node[*]} --address=$HEAD:6379 --node-ip-address=10.99.0.$number --num-cpus=2 > /dev/null" &
+        ${node[*]} --address=$HEAD:6379 --node-ip-address=10.99.0.$number --num-cpus=$cpus > /dev/null" &
     starting+=($!)
 done
 for start in "${starting[@]}"; do wait "$start"; done

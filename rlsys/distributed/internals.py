@@ -1,6 +1,6 @@
 """All that rlsys needs of Ray and torch and cannot have through their public interfaces.
 
-Each function says why, and has a test in tests/cluster that fails when the library changes.
+Each function says why, and has a test that fails when the library changes.
 """
 
 import json

@@ -1,6 +1,6 @@
 """Waits for nodes of Ray's stand-in for a cloud. It runs in cluster/checks/isolated.sh.
 
-Its argument is the autoscaler's version, 1 or 2.
+Its first argument is the autoscaler's version, 1 or 2. With a second, the commands do the waiting.
 """
 
 import json
@@ -12,16 +12,19 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 from rlsys.distributed import cluster
 from rlsys.distributed.internals import autoscaling
+from tests.support.commands import COUNTDOWN, as_flags
 
 HEAD_ID = "f" * 51 + "0" * 5
 ADDRESS = f"{os.environ['HEAD']}:6379"
+WITH_COMMANDS = len(sys.argv) > 2
 SMALL = {"object_store_memory": 100_000_000}
 CONFIG = {
     "cluster_name": "growing",
-    "max_workers": 1,
+    "max_workers": 1 + WITH_COMMANDS,
     "provider": {
         # Under its own name, this provider needs a file that Ray's wheel leaves out.
         "type": "external",
@@ -41,7 +44,7 @@ CONFIG = {
             "resources": {"CPU": 2, "GPU": 1} | SMALL,
             "node_config": {},
             "min_workers": 0,
-            "max_workers": 1,
+            "max_workers": 1 + WITH_COMMANDS,
         },
     },
     "upscaling_speed": 1,
@@ -78,33 +81,62 @@ subprocess.run(
     check=True,
 )
 
-said = []
-cluster.log.setLevel(logging.INFO)
-cluster.log.addFilter(lambda record: said.append(record.getMessage()))
-with cluster.joined(ADDRESS), pytest.MonkeyPatch.context() as patch:
-    # The node that comes answers with another hash.
-    with patch.context() as edited:
-        edited.setattr(cluster, "_on_nodes", lambda nodes, _: {n["NodeID"]: "0ld" for n in nodes})
-        with pytest.raises(cluster.ClusterError, match=r"node f+00001 has source 0ld"):
-            cluster.wait_for([{"CPU": 1}, {"CPU": 1}, {"GPU": 1}])
-    assert any("waiting up to 30 minutes for the autoscaler" in line for line in said), said
-    cluster.wait_for([{"CPU": 1}, {"CPU": 1}, {"GPU": 1}])
 
-    # Both nodes have one address.
-    names = list(cluster.on_every_node(os.getpid))
-    assert len(names) == 2, names
-    assert all(name.startswith(f"{os.environ['HEAD']} (id f") for name in names), names
+def wait_directly():
+    said = []
+    cluster.log.setLevel(logging.INFO)
+    cluster.log.addFilter(lambda record: said.append(record.getMessage()))
+    with cluster.joined(ADDRESS), pytest.MonkeyPatch.context() as patch:
+        # The node that comes answers with another hash.
+        with patch.context() as edited:
+            edited.setattr(
+                cluster, "_on_nodes", lambda nodes, _: {n["NodeID"]: "0ld" for n in nodes}
+            )
+            with pytest.raises(cluster.ClusterError, match=r"node f+00001 has source 0ld"):
+                cluster.wait_for([{"CPU": 1}, {"CPU": 1}, {"GPU": 1}])
+        assert any("waiting up to 30 minutes for the autoscaler" in line for line in said), said
+        cluster.wait_for([{"CPU": 1}, {"CPU": 1}, {"GPU": 1}])
 
-    if sys.argv[1] == "2":
-        import torch
+        # Both nodes have one address.
+        names = list(cluster.on_every_node(os.getpid))
+        assert len(names) == 2, names
+        assert all(name.startswith(f"{os.environ['HEAD']} (id f") for name in names), names
 
-        if not torch.cuda.is_available():
+        if sys.argv[1] == "2" and not torch.cuda.is_available():
             assert cluster.usable_gpus() == 0
             assert said[-1].startswith("not using the GPUs of node"), said
 
-    patch.setattr(cluster, "_ORDER_SECONDS", 1)
-    with pytest.raises(
-        cluster.ClusterError, match=r"has 2 CPUs and 1 GPUs\. No node is on its way"
-    ):
-        cluster.wait_for([{"CPU": 1}] * 3)
-    assert autoscaling().possible
+        patch.setattr(cluster, "_ORDER_SECONDS", 1)
+        with pytest.raises(
+            cluster.ClusterError, match=r"has 2 CPUs and 1 GPUs\. No node is on its way"
+        ):
+            cluster.wait_for([{"CPU": 1}] * 3)
+        assert autoscaling().possible
+
+
+def logged_by(*arguments):
+    command = ["rlsys", *arguments, "--address", ADDRESS]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "waiting up to 30 minutes for the autoscaler" in done.stderr, done.stderr
+    return done.stderr
+
+
+def wait_in_commands():
+    """The sweep needs a first node, and the run a second. Each node claims to have a GPU."""
+    small = {"problems": 8, "held_out": 2, "epochs": 1, "min_steps": 0, "horizon": 4}
+    arm = "".join(f"{name} = {value}\n" for name, value in small.items())
+    Path("sweep.toml").write_text(f'task = "custom"\nenv = "{COUNTDOWN}"\n[arms.small]\n{arm}')
+    logged_by("sweep", "sweep.toml", "--out", "sweep")
+    assert Path("sweep/model/model.json").exists()
+
+    logged = logged_by(
+        "custom", "train", "--env", COUNTDOWN, *as_flags(small), "--out", "run", "--actors", "3"
+    )
+    assert Path("run/model/model.json").exists()
+    if not torch.cuda.is_available():
+        assert logged.count("not using the GPUs of node") == 1, logged
+        assert "Ray actors: 3; learners: this process" in logged, logged
+
+
+wait_in_commands() if WITH_COMMANDS else wait_directly()

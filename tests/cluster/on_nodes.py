@@ -3,7 +3,10 @@
 import os
 import shutil
 import sys
+from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -11,20 +14,18 @@ import pytest
 import ray
 import torch
 
-from rlsys.custom.sweep import CustomPlan, run_sweep
 from rlsys.distributed.cluster import ClusterError, joined
+from rlsys.distributed.placement import Placement, start_workers
+from rlsys.distributed.trainer import Trainer
+from rlsys.distributed.workers import WorkerError
 from rlsys.envs.tables.datasets.questions import EXAMPLE_SET
-from rlsys.qa.corpus import Corpus
-from rlsys.qa.ranker_run import Ranking
 from rlsys.qa.settings import TrainSettings
-from rlsys.qa.stacking import lessons_of
-from rlsys.qa.trainer import Mapo
-from rlsys.qa.training import train
-from rlsys.settings import Resources
-from rlsys.system.hiring import hire
-from rlsys.system.ray_crew import RayCrew, WorkerError
-from rlsys.system.tuning import Site, SweepError
+from rlsys.qa.sweep import QaArm
+from rlsys.qa.task import train
+from rlsys.sweep.run import read_sweep, run_sweep
+from rlsys.sweep.trials import SweepError
 from tests.support.commands import checkpoint, start, titled
+from tests.support.stages import first_trainer
 from tests.support.worlds import QUICK
 
 # The workers cannot import this module.
@@ -32,7 +33,7 @@ ray.cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
 ADDRESS = os.environ["ADDRESS"]
 NO_DROPOUT = {"width": 32, "dropout": 0, "word_dropout": 0}
-CORPUS = Corpus.read(EXAMPLE_SET, ["train"])
+TWO_LEARNERS = Placement(learners=2)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -41,20 +42,32 @@ def cluster():
         yield
 
 
-def on_cluster(**counts):
-    return Resources(address=ADDRESS, device="cpu", max_lag=0, **counts)
+def settings(**changes):
+    return TrainSettings(**QUICK.model_dump() | changes)
 
 
 def gradient(learner):
-    return {
-        name: own.grad for name, own in learner.network.named_parameters() if own.grad is not None
-    }
+    parameters = learner.network.named_parameters()
+    return {name: parameter.grad for name, parameter in parameters if parameter.grad is not None}
 
 
-def first_gradients(recipe, data, crew):
-    trainer = recipe.trainer(crew, data)
-    trainer.run_epoch(lambda _: False)
-    return crew.learn_each([gradient] * crew.learner_count)
+def first_gradient(trainer):
+    with start_workers(trainer, Placement()) as (_, run_epoch):
+        run_epoch(lambda _: False)
+    return gradient(trainer)
+
+
+def spoil_second_batch(workers, targets):
+    """The first learner then waits for a gradient that does not come."""
+    update = workers.update
+    workers.update = lambda batches: update([batches[0], replace(batches[1], targets=targets)])
+
+
+class Exit:
+    """Ends the process that unpickles it."""
+
+    def __reduce__(self):
+        return os._exit, (1,)
 
 
 @pytest.mark.parametrize("token", ["wrong", None])
@@ -66,77 +79,106 @@ def test_a_refused_token_is_explained(token):
 
 
 def test_more_than_the_cluster_has_is_refused_with_the_numbers():
-    with pytest.raises(ClusterError, match="need 5 CPUs and 0 GPUs, but the cluster has 4 and 0"):
-        train("large", resources=on_cluster(actors=3, learners=2))
+    with pytest.raises(ClusterError, match="need 7 CPUs and 0 GPUs, but the cluster has 6 CPUs"):
+        train(EXAMPLE_SET, "large", address=ADDRESS, device="cpu", actors=5, learners=2)
 
 
-def test_two_learners_give_the_policy_the_gradient_of_one_and_a_death_stops_them():
+def test_two_learners_give_the_policy_the_gradient_of_one_and_a_failure_stops_them(tmp_path):
     # An odd batch, so that the shards differ in size.
-    settings = TrainSettings(encoder=NO_DROPOUT, batch_size=7, search={"enumerated": 3})
-    recipe = Mapo.of(CORPUS.examples, settings)
-    with hire(recipe, CORPUS.examples, Resources(actors=0, device="cpu")) as crew:
-        (expected,) = first_gradients(recipe, CORPUS.examples, crew)
-    with hire(recipe, CORPUS.examples, on_cluster(actors=0, learners=2)) as crew:
-        for own in first_gradients(recipe, CORPUS.examples, crew):
-            torch.testing.assert_close(own, expected, atol=1e-5, rtol=1e-3)
+    odd = settings(
+        encoder=NO_DROPOUT, batch_size=7, search={"enumerated": 3}, ranker={"kind": "none"}
+    )
+    new_trainer = first_trainer(odd, tmp_path)
+    expected = first_gradient(new_trainer())
+    with start_workers(new_trainer(), TWO_LEARNERS) as (workers, run_epoch):
+        run_epoch(lambda _: False)
+        found = workers._ask_learners(gradient)
+        torch.testing.assert_close(found, [expected] * 2, atol=1e-5, rtol=1e-3)
 
-        def wait_for_the_other(_):
-            torch.distributed.barrier()
-
-        with pytest.raises(WorkerError, match=r"(?s)a learner failed.*ZeroDivisionError"):
-            crew.learn_each([wait_for_the_other, lambda _: 1 / 0])
-        with pytest.raises(WorkerError, match="a learner"):
-            crew.learn_each([lambda _: None, lambda _: os._exit(1)])
+        spoil_second_batch(workers, None)
+        with pytest.raises(WorkerError, match=r"(?s)a learner failed.*AttributeError"):
+            run_epoch(lambda _: False)
 
 
-def test_two_learners_give_the_ranker_the_gradient_of_one():
-    mapo = Mapo.of(CORPUS.examples, QUICK)
-    beams = mapo.actor(CORPUS.examples, mapo.network()).decode(range(60), 16)
-    lessons = [own for own in lessons_of(CORPUS, dict(enumerate(beams)), 16) if any(own.right)]
-    settings = TrainSettings(ranker={"encoder": NO_DROPOUT, "batch_size": 3}).ranker
-    recipe, found = Ranking(settings, mapo.vocabulary, seed=0), []
-    for resources in (Resources(actors=0, device="cpu"), on_cluster(actors=0, learners=2)):
-        with hire(recipe, None, resources) as crew:
-            found.append(first_gradients(recipe, lessons, crew)[-1])
-    torch.testing.assert_close(*found, atol=1e-5, rtol=1e-3)
+def test_two_learners_give_a_scorer_the_gradient_of_one_and_a_death_stops_them(tmp_path):
+    ranker = {"encoder": NO_DROPOUT, "batch_size": 3, "folds": 0}
+    new_trainer = first_trainer(settings(ranker=ranker), tmp_path)
+    expected = first_gradient(new_trainer())
+    with start_workers(new_trainer(), TWO_LEARNERS) as (workers, run_epoch):
+        run_epoch(lambda _: False)
+        found = workers._ask_learners(gradient)
+        torch.testing.assert_close(found, [expected] * 2, atol=1e-5, rtol=1e-3)
+
+        spoil_second_batch(workers, Exit())
+        with pytest.raises(WorkerError, match="a learner died"):
+            run_epoch(lambda _: False)
+        with pytest.raises(WorkerError, match="a learner died"):
+            workers.learner_state()
+
+
+def test_two_learners_go_on_from_a_checkpoint_each_with_its_own_dropout(tmp_path):
+    trainer = first_trainer(settings(ranker=QUICK.ranker.model_dump() | {"folds": 0}), tmp_path)()
+    with start_workers(trainer, TWO_LEARNERS) as (workers, run_epoch):
+        run_epoch(lambda _: False)
+        stored, ends = (trainer.state(), workers.learner_state()), []
+        for _ in range(2):
+            run_epoch(lambda _: True)
+            ends.append(workers.averaged_weights())
+            trainer.restore(stored[0])
+            workers.restore_learners(stored[1])
+    torch.testing.assert_close(*ends, rtol=0, atol=0)
 
 
 def test_a_sweep_needs_storage_that_every_node_reaches():
-    small = {"problems": 40, "held_out": 10, "epochs": 2, "min_steps": 0}
-    plan = CustomPlan(env="rlsys.examples.countdown:Countdown-v0", arms={"small": small})
+    # Policies, beams and a scorer: each stage reads what another node wrote.
+    small = "epochs = 1, min_steps = 0, encoder.width = 16"
+    Path("stacked.toml").write_text(
+        f"[arms.stacked]\nfolds = 2\ntrain = {{ {small}, drills = 8, search.enumerated = 5 }}\n"
+        f"rankers.ours = {{ {small}, training_width = 8, members = 1 }}"
+    )
+    sweep, shared = read_sweep("stacked.toml"), Path(os.environ["SHARED"]) / "qa"
     with pytest.raises(SweepError, match=r"node 10\.99\.0\.[23] cannot use the sweep's files"):
-        run_sweep(plan, Path("sweep"), Site(address=ADDRESS))
-    site = Site(address=ADDRESS, storage=Path(os.environ["SHARED"]).as_uri())
-    table = run_sweep(plan, Path("sweep"), site)
-    assert Path("sweep/model/model.json").exists()
+        run_sweep(sweep, "stacked", ADDRESS)
+    result = run_sweep(sweep, "stacked", ADDRESS, shared.as_uri())
+    assert not result.failures
+    assert [row[1] for row in result.table[1:]] == ["policy", "policy + ours"]
+    assert Path("stacked/model/model.json").exists()
     # The storage alone is enough to resume from, and belongs to this one sweep.
-    assert run_sweep(plan, Path("elsewhere"), site) == table
+    stored = {path: path.stat().st_mtime_ns for path in shared.rglob("result.json")}
+    assert run_sweep(sweep, "stacked elsewhere", ADDRESS, shared.as_uri()) == result
+    assert {path: path.stat().st_mtime_ns for path in shared.rglob("result.json")} == stored
+    other = sweep._replace(plan=sweep.plan.model_copy(update={"arms": {"new": QaArm()}}))
     with pytest.raises(SweepError, match="another sweep"):
-        run_sweep(plan.model_copy(update={"seeds": (1,)}), Path("other"), site)
+        run_sweep(other, "other", ADDRESS, shared.as_uri())
 
 
-def test_a_run_outlives_a_node_and_needs_no_shared_disk(monkeypatch):
-    data, nodes, run_epoch = shutil.copytree(EXAMPLE_SET, "data"), [], RayCrew.run_epoch
-    settings = TrainSettings(**QUICK.model_dump() | {"epochs": 6, "ranker": {"kind": "none"}})
-    train("unbroken", data, settings, Resources(actors=0, device="cpu"))
+def test_a_run_outlives_a_node_of_three_actors_and_needs_no_shared_disk(monkeypatch):
+    data, lost, learn = shutil.copytree(EXAMPLE_SET, "data"), [], Trainer.learn
+    # Small batches, so that every actor has requests in hand.
+    small = settings(batch_size=8, ranker=QUICK.ranker.model_dump() | {"folds": 0})
+    run = partial(train, data, address=ADDRESS, device="cpu", max_lag=5, **small.model_dump())
+    # The lag leaves room for six requests, so any three or more actors give the same result.
+    run("unbroken", actors=3)
 
-    def kill_an_actors_node(crew):
-        where = crew._runners[0].apply.remote(lambda _: ray.util.get_node_ip_address())
-        nodes.append(ray.get(where))
-        (raylet,) = titled(f"--node_ip_address={nodes[0]}", psutil.process_iter())
+    def kill_the_fullest_node(workers):
+        addresses = workers._runners.foreach_env_runner(
+            lambda _: ray.util.get_node_ip_address(), local_env_runner=False
+        )
+        ((address, actors),) = Counter(addresses).most_common(1)
+        lost.append(actors)
+        (raylet,) = titled(f"--node_ip_address={address}", psutil.process_iter())
         for process in (raylet, *raylet.children(recursive=True)):
             with suppress(psutil.NoSuchProcess):
                 process.kill()
 
-    def interfering(crew, trainer, on_step):
-        def step(metrics):
-            if trainer.step == trainer.epoch_steps + 1:
-                kill_an_actors_node(crew)
-            return on_step(metrics)
+    def interfering(trainer, workers, batches):
+        if not lost and trainer.step == trainer.epoch_steps + 1:
+            kill_the_fullest_node(workers)
+        return learn(trainer, workers, batches)
 
-        run_epoch(crew, trainer, step)
-
-    monkeypatch.setattr(RayCrew, "run_epoch", interfering)
-    train("broken", data, settings, on_cluster(actors=2))
-    assert nodes in (["10.99.0.2"], ["10.99.0.3"])
-    torch.testing.assert_close(*map(checkpoint, map(Path, ("broken", "unbroken"))), rtol=0, atol=0)
+    monkeypatch.setattr(Trainer, "learn", interfering)
+    run("broken", actors=5)
+    assert lost == [3]
+    for stage in ("", "/ranker/0", "/ranker/1"):
+        ends = (checkpoint(folder + stage) for folder in ("broken", "unbroken"))
+        torch.testing.assert_close(*ends, rtol=0, atol=0)

@@ -9,16 +9,18 @@ import psutil
 import pytest
 import torch
 
+from rlsys.custom import CustomSettings, train
 from rlsys.distributed import cluster
 from rlsys.distributed.cluster import ClusterError, source_hash, wait_for
-from rlsys.distributed.internals import Autoscaling, autoscaling
+from rlsys.distributed.internals import Autoscaling, WithoutLogFolder, autoscaling
 from rlsys.local_ray import environment, local_ray
-from tests.support.commands import titled, until
+from tests.support.commands import COUNTDOWN, titled, until
 
 
 @pytest.fixture(scope="module")
 def ray():
-    with local_ray(cpus=2):
+    # Ray is told of a GPU, whether or not torch can use one.
+    with environment({"RAY_OVERRIDE_RESOURCES": '{"GPU": 1}'}), local_ray(cpus=2):
         yield sys.modules["ray"]
 
 
@@ -107,6 +109,31 @@ assert "ray" not in sys.modules
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
     why = "not using the GPUs of this machine"
     assert [line.partition(":")[0] for line in lines] == ["0", why, "0", "0"]
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that cannot use a GPU")
+def test_a_gpu_that_only_ray_sees_leaves_training_on_the_cpu(ray, tmp_path, logged):
+    assert ray.cluster_resources()["GPU"] == 1
+    cluster._log_once.cache_clear()
+    train(COUNTDOWN, tmp_path, CustomSettings(problems=8, held_out=2, epochs=1, min_steps=0))
+    (line,) = [line for line in logged.messages if "GPU" in line]
+    assert line.startswith("not using the GPUs of this machine: ")
+    assert "torch" in line
+    assert (tmp_path / "model/model.json").exists()
+
+
+def test_a_trainable_makes_a_log_folder_unless_it_is_ours(ray, tmp_path, monkeypatch):
+    from ray.tune import Trainable
+
+    class Ours(WithoutLogFolder, Trainable):
+        pass
+
+    monkeypatch.setattr("ray.tune.trainable.trainable.DEFAULT_STORAGE_PATH", str(tmp_path))
+    Ours().stop()
+    assert not list(tmp_path.iterdir())
+    # Once Ray makes none, `WithoutLogFolder` can go.
+    Trainable().stop()
+    assert list(tmp_path.iterdir())
 
 
 def test_the_source_hash_covers_every_module_behind_links_too(tmp_path):
