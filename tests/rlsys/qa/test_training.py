@@ -21,7 +21,7 @@ from rlsys.qa.model import Model
 from rlsys.qa.settings import TrainSettings
 from rlsys.qa.stages.ranker import load_ranker
 from rlsys.qa.task import TASK
-from rlsys.settings import Resources
+from rlsys.settings import Resources, merged
 from rlsys.storage import StorageError, read_tensors
 from rlsys.storage.folders import claim
 from rlsys.training.loop import Limits
@@ -32,9 +32,16 @@ from tests.support.worlds import QUICK
 
 LOCAL = Resources(actors=0, device="cpu")
 FILES = ["last.safetensors", "best/weights.safetensors", "model/weights.safetensors"]
+# Most of these tests compare one run with another, and so need each part but no skill.
+BRIEF = TrainSettings.model_validate(
+    merged(
+        QUICK.model_dump(),
+        {"drills": 16, "ranker": {"training_width": 8, "strays": 0.1, "encoder": {"width": 16}}},
+    )
+)
 
 
-def train(out, data=EXAMPLE_SET, settings=QUICK, resources=LOCAL):
+def train(out, data=EXAMPLE_SET, settings=BRIEF, resources=LOCAL):
     return runs.train(TASK, out, QaSource(data=data), settings, resources)
 
 
@@ -79,7 +86,7 @@ def test_each_other_objective_learns(tmp_path, objective):
 
 
 def test_drills_take_turns_keep_their_one_program_and_use_no_dev_table(tmp_path):
-    context, settings = new_context(tmp_path), changed(QUICK, drills=60, drill_share=0.15)
+    context, settings = new_context(tmp_path), changed(BRIEF, drills=60, drill_share=0.15)
     corpus = context.data.corpus
     training = corpus.subset("train")
     drills = corpus.drills(training, settings.drill_count(training.size), 0)
@@ -99,7 +106,7 @@ def test_drills_take_turns_keep_their_one_program_and_use_no_dev_table(tmp_path)
 
 def test_one_seed_gives_identical_weights_and_another_does_not(unbroken, tmp_path):
     train(tmp_path / "same")
-    train(tmp_path / "other", settings=changed(QUICK, seed=1))
+    train(tmp_path / "other", settings=changed(BRIEF, seed=1))
     assert all(same_tensors(unbroken / name, tmp_path / "same" / name) for name in FILES)
     assert not any(same_tensors(unbroken / name, tmp_path / "other" / name) for name in FILES)
 
@@ -144,7 +151,7 @@ def test_a_run_whose_disk_fails_in_a_write_resumes_whole(
 
 def test_other_settings_other_data_and_other_folders_are_refused(unbroken, tmp_path):
     with pytest.raises(StorageError, match=r"settings\.epochs was 3, now 4"):
-        train(unbroken, settings=changed(QUICK, epochs=4))
+        train(unbroken, settings=changed(BRIEF, epochs=4))
     data = shutil.copytree(EXAMPLE_SET, tmp_path / "data")
     train(unbroken, data)
     with (data / "tables" / "league.csv").open("a") as table:
@@ -169,7 +176,7 @@ def test_unreachable_answers_and_broken_tables_are_counted_and_training_goes_on(
         )
     (data / "tables" / "stores.csv").write_text('a,b\n1,"2\n')
     with caplog.at_level("INFO", "rlsys"):
-        model = train(tmp_path / "run", data, changed(QUICK, search={}))
+        model = train(tmp_path / "run", data, changed(BRIEF, search={}))
     assert "152 of 154 training questions have a rewarded program; 2 have none" in caplog.text
     assert "gone.csv: No such file" in caplog.text
     assert "stores.csv:2" in caplog.text
@@ -187,7 +194,7 @@ def test_data_with_nothing_to_learn_is_refused(tmp_path):
             "id\tutterance\tcontext\ttargetValue\n1\twhat?\tt.csv\tz\n"
         )
     with pytest.raises(DataError, match="nothing to learn"):
-        train(tmp_path / "run", tmp_path, changed(QUICK, search={}))
+        train(tmp_path / "run", tmp_path, changed(BRIEF, search={}))
 
 
 def test_every_logged_metric_is_documented(run, pytestconfig):
@@ -210,7 +217,7 @@ def test_both_learners_train_on_a_gpu(tmp_path):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("mixed", [False, True])
 def test_a_step_on_a_gpu_never_waits_for_it(tmp_path, mixed):
-    context, settings = new_context(tmp_path), changed(QUICK, update={"mixed_precision": mixed})
+    context, settings = new_context(tmp_path), changed(BRIEF, update={"mixed_precision": mixed})
     trainer = main_stage(TASK.stages(settings, context.data)).trainer(context)
     assignment = Assignment([0, 1], trainer.memory.records[:2], Budget(1, 2, 1), [0, 1])
     (sample,) = trainer.make_actor(trainer.network).sample(MapoRequest([assignment], 0, 1))
@@ -224,10 +231,25 @@ def test_a_step_on_a_gpu_never_waits_for_it(tmp_path, mixed):
     assert metrics["loss"].isfinite()
 
 
+def test_the_two_folds_of_a_stacked_run_train_on_different_tables(tmp_path):
+    ranker = changed(BRIEF.ranker, folds=2, members=1)
+    assert train(tmp_path, settings=changed(BRIEF, epochs=1, ranker=ranker)).ranker is not None
+    questions, seen = new_context(tmp_path).data.corpus.questions, []
+    for fold in (tmp_path / "folds").iterdir():
+        # Each rollout tries new programs, so the checkpoint shows which questions had one.
+        ends = read_tensors(fold / FILES[0])[0]["memory/tried_ends"]
+        tried = ends.diff(prepend=torch.zeros(1)).nonzero()
+        seen.append({questions[index].table for index in tried})
+    first, second = seen
+    assert first
+    assert second
+    assert first.isdisjoint(second)
+
+
 @small_network_mode()
 def test_a_ranker_keeps_its_whole_scorers_and_resumes_within_the_next(unbroken, tmp_path):
     context = new_context(tmp_path)
-    first, second = scorers = TASK.stages(QUICK, context.data)
+    first, second = scorers = TASK.stages(BRIEF, context.data)
     run_stages([first], context)
     with pytest.raises(PausedError):
         run_stage(second, replace(context, limits=Limits(steps=2)))
