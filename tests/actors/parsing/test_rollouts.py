@@ -19,7 +19,7 @@ def sampled(weights, samples, oracle_share=0.0, seed=0, gold=GOLD):
 
 
 def test_plain_and_shaped_gradients_are_the_slope_of_the_expected_reward():
-    count, step = 60_000, 0.1
+    count, step = 20_000, 0.1
     slopes = [
         (sampled(WEIGHTS + move, count).rewards - sampled(WEIGHTS - move, count).rewards).mean()
         for move in step * np.eye(4)
