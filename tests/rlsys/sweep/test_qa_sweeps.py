@@ -129,7 +129,9 @@ def assert_refuses_and_caps(model, data):
 def test_a_searchs_grades_are_those_that_evaluate_gives(search, data, rlsys):
     out, ((header, best, _), _) = search
     assert_refuses_and_caps(Model.load(out), data)
-    grades = {f"dev/{name}": value for name, value in evaluated(rlsys, data, out).items()}
+    printed = evaluated(rlsys, data, out)
+    names = ("accuracy", "oracle_accuracy", "calibration_error")
+    grades = {f"dev/{name}": printed[name] for name in names}
     trial = read_json(out / "results.json")["best"]["trial"]
     stored = read_json(out / trial / "dev/result.json")
     assert stored == pytest.approx(grades, abs=1e-6)
