@@ -150,7 +150,7 @@ class SearchPlan(Plan, Generic[ConfigT]):
         keys = [name for name in self._spaces() if name not in ("arm", "seed")]
         logged = (name for row in rows for name in row[0].metrics)
         figures = dict.fromkeys([metric, *(n for n in logged if n.startswith(_SHOWN_METRICS))])
-        table = [["arm", *keys, "epochs", *figures]]
+        table = [["arm", *keys, "epochs", *figures, "folder"]]
         for row in rows:
             first = row[0]
             epochs = f"{first.epochs}" if first.is_finished else f"stopped at {first.epochs}"
@@ -161,6 +161,7 @@ class SearchPlan(Plan, Generic[ConfigT]):
                     *(_shown(first.point[key]) for key in keys),
                     epochs if self.search.scheduler != "none" else "",
                     *(mean_and_spread(seeds, 3) for seeds in values),
+                    first.trial.name.rpartition("/")[0] if keys else "",
                 ]
             )
         return without_empty_columns(table) or [[metric]]

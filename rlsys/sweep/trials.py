@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -167,6 +168,7 @@ class TrialRunner:
                     **tune_options,
                 ),
                 run_config=tune.RunConfig(
+                    name=f"trials-{datetime.now():%Y-%m-%d-%H%M%S-%f}",
                     storage_path=f"{place}/tune",
                     storage_filesystem=files,
                     verbose=0,

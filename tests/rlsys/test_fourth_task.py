@@ -196,7 +196,8 @@ def test_a_sweep_keeps_what_did_not_fail_and_shows_its_settings_to_tune(
         batch_size = { grid = [13, 32] }
     """
     (header, *rows), failures = sweep(tmp_path, text)
-    assert header == ["update.learning_rate", "batch_size", "dev/reward"]
+    assert header == ["update.learning_rate", "batch_size", "dev/reward", "folder"]
+    assert (tmp_path / "out" / rows[0][3] / "seed-0/best").is_dir()
     reward = runs.evaluate(TASK, trained[0], BanditSource())["reward"]
     assert [row[:2] for row in rows] == [["0.1", "32"], ["1e-06", "32"]]
     assert rows[0][2] == f"{reward:.3f}"

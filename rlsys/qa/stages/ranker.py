@@ -65,6 +65,9 @@ class ScorerStage(TrainingStage):
     def trainer(self, context: Context) -> ScorerTrainer:
         ranker = PurePosixPath(context.layout.path(self)).parent
         examples, vocabulary = context.remember(ranker, lambda: self._examples(context))
+        log.info(
+            f"training scorer {self.member + 1} of {self.settings.members} on {len(examples)} beams"
+        )
         random = np.random.default_rng(self.seed)
         # Not the seed itself, which would give the first member the policy's initial encoder.
         seed, language = int(random.integers(2**63)), context.data.corpus.language
@@ -92,7 +95,6 @@ class ScorerStage(TrainingStage):
             for question, beam in stage.beams(context).items()
             if question not in self.held_out.members
         }
-        log.info(f"training the ranker on {len(beams)} beams")
         examples = examples_of(corpus, beams, settings.training_width)
         if settings.kind != "paper":
             examples += self._drill_examples(corpus, policy)

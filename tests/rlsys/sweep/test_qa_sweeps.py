@@ -135,7 +135,7 @@ def test_a_searchs_grades_are_those_that_evaluate_gives(search, data, rlsys):
     trial = read_json(out / "results.json")["best"]["trial"]
     stored = read_json(out / trial / "dev/result.json")
     assert stored == pytest.approx(grades, abs=1e-6)
-    assert dict(zip(header[1:], best[1:], strict=True)) == {
+    assert dict(zip(header[1:-1], best[1:-1], strict=True)) == {
         name: f"{value:.3f}" for name, value in grades.items()
     }
 
