@@ -4,7 +4,7 @@ from rlsys.custom import CustomSettings, train
 from rlsys.settings import Resources
 from tests.support.commands import COUNTDOWN, as_flags, checkpoint
 
-SMALL = {"problems": 96, "held_out": 8, "epochs": 40, "min_steps": 0, "horizon": 4}
+SMALL = {"problems": 96, "held_out": 8, "epochs": 16, "min_steps": 0, "horizon": 4}
 COMMAND = ("custom", "train", "--env", COUNTDOWN, *as_flags(SMALL), "--device", "cpu")
 
 
