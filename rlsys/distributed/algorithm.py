@@ -1,6 +1,7 @@
 """Any `Trainer` as an RLlib Algorithm: EnvRunners sample, and Learners update."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ray import cloudpickle
@@ -80,10 +81,14 @@ class TrainerAlgorithm(Algorithm):
             "network": cloudpickle.dumps(self.trainer.network),
             "learner": cloudpickle.dumps(self.trainer.make_learner),
         }
-        super().setup(self.config)
+        # An actor's data takes seconds to pickle, and the runners take as long to start.
+        with ThreadPoolExecutor(1) as thread:
+            sent = self.trainer.make_actor if self.config.num_env_runners else None
+            pickled = thread.submit(cloudpickle.dumps, sent)
+            super().setup(self.config)
         # Results and checkpoints hold the config, and should not hold the network with it.
         self.config = given
-        self.workers = RayWorkers(self, self.trainer.make_actor)
+        self.workers = RayWorkers(self, self.trainer.make_actor, pickled.result())
 
     def train_epoch(self, on_step: OnStep) -> None:
         """`train()`, which ends early if `on_step` returns False."""

@@ -5,7 +5,7 @@ import pickle
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from copy import copy
 from typing import Any, TypeVar
 
 from rlsys.distributed.workers import WorkerError
@@ -25,40 +25,44 @@ class Pool:
     """
 
     def __init__(self, data: Any, size: int = 0) -> None:
-        self.data, self.size = data, size
+        self.data, self.size, self.is_here = data, size, False
+        self._references: list[Any] = []
 
-    @cached_property
+    @property
     def reference(self) -> Any:
         """The data in Ray's object store, for `fetched`."""
         import ray
 
-        return ray.put(ray.cloudpickle.dumps(self.data))
+        if not self._references:
+            self._references.append(ray.put(ray.cloudpickle.dumps(self.data)))
+        return self._references[0]
+
+    def here(self) -> "Pool":
+        """The same pool on this machine's spare cores, for work that needs its disk.
+
+        Its tasks reserve no CPUs, so they also run on a head that offers none, or beside actors.
+        """
+        pool = copy(self)
+        pool.size, pool.is_here = min(self.size, usable_cores() - 1), True
+        return pool
 
     def map(
-        self, function: Callable[[Any, Item], Result], items: Sequence[Item], here: bool = False
+        self, function: Callable[[Any, Item], Result], items: Sequence[Item]
     ) -> Iterator[Result]:
-        """`function(data, item)` for each item, in order.
-
-        Args:
-            here: The items are long, and use this machine's disk.
-        """
+        """`function(data, item)` for each item, in order."""
         if not self.size or len(items) < 2:
             return (function(self.data, item) for item in items)
-        return self._map_on_ray(function, items, here)
+        return self._map_on_ray(function, items)
 
-    def _map_on_ray(self, function: Any, items: Sequence[Any], here: bool) -> Iterator[Any]:
+    def _map_on_ray(self, function: Any, items: Sequence[Any]) -> Iterator[Any]:
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
         # With a second item in hand, a task need not wait while this process does one of its own.
         task, depth = ray.remote(_apply), 2 * self.size
-        if here:
+        if self.is_here:
             node = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), False)
-            # A cluster's head may offer no CPUs.
-            task, depth = (
-                task.options(num_cpus=0, scheduling_strategy=node),
-                min(self.size, usable_cores() - 1),
-            )
+            task, depth = task.options(num_cpus=0, scheduling_strategy=node), self.size
         shared = [self.reference], ray.put(ray.cloudpickle.dumps(function))
         waiting, done = deque(enumerate(items)), {}
         running: dict[Any, int] = {}

@@ -36,7 +36,10 @@ class RayWorkers:
         episodes: How many have been trained on, and `env_steps`, how many actions they had.
     """
 
-    def __init__(self, algorithm: Any, make_actor: Callable[[Any], Actor] | None) -> None:
+    def __init__(
+        self, algorithm: Any, make_actor: Callable[[Any], Actor] | None, pickled: bytes
+    ) -> None:
+        """`pickled` is `make_actor` as it is sent to remote runners."""
         self._runners, self._learners = algorithm.env_runner_group, algorithm.learner_group
         self._config, self._metrics = algorithm.config, algorithm.metrics
         self.capacity = _REQUESTS_PER_ACTOR * self._config.num_env_runners or 1
@@ -46,7 +49,7 @@ class RayWorkers:
         self._weights: tuple[np.ndarray, Any] | None = None
         self._local_actor: Actor | None = None
         if self._config.num_env_runners:
-            self._make_actor = ray.put(cloudpickle.dumps(make_actor))
+            self._make_actor = ray.put(pickled)
         elif make_actor and self._learners.is_local:
             # In one process they share one network, and no weights need to travel.
             self._local_actor = make_actor(self._ask_learner(lambda learner: learner.network))

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from rlsys.distributed.pool import Pool
-from rlsys.local_ray import usable_cores
 from rlsys.storage import write_json
 from rlsys.storage.folders import RESULT
 from rlsys.training.loop import Limits
@@ -54,15 +53,15 @@ def _run_side_by_side(wave: Sequence[Stage], context: Context) -> None:
     """Run the first stage, and beside it any others that can have a core each."""
     placement = context.placement
     together = [stage for stage in wave if stage.is_single_core]
-    has_cores = context.pool.size and usable_cores() > 1
-    if len(together) < 2 or not has_cores or placement.learners or placement.learner_gpus:
+    pool = context.pool.here()
+    if len(together) < 2 or not pool.size or placement.learners or placement.learner_gpus:
         run_stage(wave[0], context)
         return
     run = partial(
         _run_alone, root=context.root.absolute(), limits=context.limits, layout=context.layout
     )
     # A stage that is paused must not cut the others short of their checkpoints.
-    if not all(list(context.pool.map(run, together, here=True))):
+    if not all(list(pool.map(run, together))):
         raise PausedError
 
 

@@ -55,7 +55,7 @@ class PolicyStage(TrainingStage):
         settings, corpus = self.settings, context.data.corpus
         drills = corpus.drills(self.known, settings.drill_count(self.known.size), settings.seed)
         memory = self.exploration.memory(context)
-        return PolicyTrainer(self, context.data, memory, drills, context.placement.max_lag)
+        return PolicyTrainer(self, context.pool, memory, drills, context.placement.max_lag)
 
     def load(self, context: Context) -> Policy:
         return Model.load(context.folder(self) / "best").policies[0]
@@ -86,12 +86,14 @@ class PolicyTrainer(MapoTrainer):
     def __init__(
         self,
         stage: PolicyStage,
-        data: QaData,
+        pool: Pool,
         memory: Memory,
         drills: Sequence[Drill],
         max_lag: int,
     ) -> None:
-        self._stage, self._data = stage, data
+        data: QaData = pool.data
+        # The actors keep their CPUs while the policy is validated, although they are idle.
+        self._stage, self._data, self._pool = stage, data, pool.here()
         records, training = memory.records, stage.training.indices
         hopeful = [
             q for q in training if len(records[q].rewarded) or has_untried(records[q].frontier)
@@ -122,8 +124,7 @@ class PolicyTrainer(MapoTrainer):
         training, validation = self._stage.training, self._stage.validation
         summary = {"memory/coverage": float(self.solved()[training.indices].sum() / training.size)}
         if validation.size:
-            # The actors hold the CPUs that a pool's tasks would need.
-            grades = grade(self.model(weights), Pool(self._data), validation)
+            grades = grade(self.model(weights), self._pool, validation)
             summary["dev/accuracy"] = grades.accuracy
         return summary
 
