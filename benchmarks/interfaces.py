@@ -110,10 +110,10 @@ def parsing(folder: Path) -> None:
 
 def training(folder: Path) -> None:
     """On the example sets."""
-    own, grammar = ROOT / "benchmarks" / "workplace" / "dev.csv", folder / "grammar"
+    workplace, grammar = ROOT / "benchmarks" / "workplace" / "dev.csv", folder / "grammar"
     trees, countdown = ("--treebank", EXAMPLE_TREEBANK), "rlsys.examples.countdown:Countdown-v0"
     command("qa train", "qa", "train", "--out", folder / "qa")
-    tuned = ("--data", own, "--init", "default", "--out", folder / "tuned")
+    tuned = ("--data", workplace, "--init", "default", "--out", folder / "tuned")
     command("qa train --init default, 140 questions", "qa", "train", *tuned)
     command("report", "report", folder / "qa")
     command("parser grammar", "parser", "grammar", EXAMPLE_TREEBANK, "--out", grammar)

@@ -8,6 +8,7 @@ import argparse
 import gc
 import resource
 import subprocess
+import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -96,8 +97,8 @@ def peer(options: argparse.Namespace) -> None:
 def grammars(options: argparse.Namespace) -> None:
     """Four cycles; then our grammar and an export under one decoder, whose guide only prunes."""
     trees, settings = read_treebank(options.treebank, "train"), GrammarSettings()
-    with cpu_seconds() as elapsed:
-        learned = induce(trees, settings.induction, settings.seed)
+    with tempfile.TemporaryDirectory() as folder, cpu_seconds() as elapsed:
+        learned = induce(trees, settings.induction, settings.seed, Path(folder))
         print(f"four cycles: {elapsed():.0f} CPU s, {learned.symbol_count} symbols")
     ours = Parser.load(our_grammar(options))
     rivals = {"ours": learned}

@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
@@ -17,7 +17,7 @@ from rlsys.distributed.placement import Placement
 from rlsys.distributed.pool import Pool
 from rlsys.distributed.trainer import Trainer
 from rlsys.distributed.workers import Metrics, Workers
-from rlsys.envs.parsing.grammar.pcfg import Grammar
+from rlsys.envs.parsing.grammar.pcfg import Grammar, Rules
 from rlsys.envs.parsing.treebank.reader import fingerprint
 from rlsys.envs.parsing.treebank.trees import Tree
 from rlsys.learners.parsing.guide_training import GuideBatches, GuideLearner, GuideSettings
@@ -26,6 +26,7 @@ from rlsys.learners.tensors import Tensors, pick_device
 from rlsys.parser.data import ParserData
 from rlsys.parser.model import Parser
 from rlsys.parser.settings import Decoder, GrammarSettings
+from rlsys.storage.checkpoints import read_checkpoint, write_checkpoint
 from rlsys.storage.folders import claim
 from rlsys.training.schedule import remove_scratch, run_stages
 from rlsys.training.stage import Context, Stage, StageResult, TrainingStage, subfolder
@@ -40,7 +41,8 @@ class InductionStage(Stage):
     is_scratch: ClassVar[bool] = True
 
     def run(self, context: Context) -> StageResult:
-        Parser(induce(context.data.train, self.settings, self.seed)).save(context.folder(self))
+        folder = context.folder(self)
+        Parser(induce(context.data.train, self.settings, self.seed, folder)).save(folder)
         return {}
 
 
@@ -129,12 +131,20 @@ def learn_grammar(
     return Parser.load(out)
 
 
-def induce(trees: Sequence[Tree], settings: InductionSettings, seed: int) -> Grammar:
+def induce(trees: Sequence[Tree], settings: InductionSettings, seed: int, folder: Path) -> Grammar:
+    """The folder gets a checkpoint after each cycle, and one that is there is resumed."""
     started, random = time.process_time(), np.random.default_rng(seed)
     log.info(f"learning a grammar from {len(trees)} trees")
-    inducer = Inducer(trees, settings)
-    for cycle in range(settings.cycles):
+    inducer, done = Inducer(trees, settings), 0
+    if checkpoint := read_checkpoint(folder):
+        state, (done, random.bit_generator.state) = checkpoint
+        rules = Rules(*(state[name].numpy() for name in Rules._fields))
+        inducer.grammar = replace(inducer.grammar, ancestry=state["ancestry"].numpy(), rules=rules)
+    for cycle in range(done, settings.cycles):
         likelihood = inducer.cycle(random)
+        arrays = inducer.grammar.rules._asdict() | {"ancestry": inducer.grammar.ancestry}
+        state = {name: torch.tensor(array).contiguous() for name, array in arrays.items()}
+        write_checkpoint(folder, state, [cycle + 1, random.bit_generator.state])
         log.info(
             f"cycle {cycle + 1} of {settings.cycles}: {inducer.grammar.symbol_count} symbols, "
             f"log likelihood {likelihood:.1f} a tree, {time.process_time() - started:.0f} CPU s"

@@ -4,14 +4,16 @@ import json
 import shutil
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 
 from rlsys.envs.parsing.treebank.reader import EXAMPLE_TREEBANK, read_treebank
 from rlsys.envs.tables.datasets.questions import EXAMPLE_SET
+from rlsys.learners.parsing.induction import Inducer, InductionSettings
 from rlsys.learners.tensors import section
 from rlsys.parser.settings import GrammarSettings
-from rlsys.parser.stages.grammar import learn_grammar
+from rlsys.parser.stages.grammar import induce, learn_grammar
 from rlsys.qa.corpus import Corpus
 from rlsys.qa.stages import exploration
 from rlsys.qa.task import train
@@ -116,6 +118,25 @@ def test_within_the_guide(tmp_path, monkeypatch):
     assert taken == {"GuideTrainer": list(range(5, 12))}
     ends = (weights(tmp_path / name) for name in ("broken", "unbroken"))
     torch.testing.assert_close(*ends, rtol=0, atol=0)
+
+
+def test_between_the_cycles_of_a_grammar(tmp_path, monkeypatch):
+    trees, cycles, cycle = read_treebank(EXAMPLE_TREEBANK, "train")[:40], [], Inducer.cycle
+    learn = partial(induce, trees, InductionSettings(cycles=2), 0)
+    expected = learn(tmp_path / "unbroken")
+
+    def second_is_killed(inducer, random):
+        cycles.append(inducer.grammar.symbol_count)
+        if len(cycles) == 2:
+            raise Killed
+        return cycle(inducer, random)
+
+    monkeypatch.setattr(Inducer, "cycle", second_is_killed)
+    with pytest.raises(Killed):
+        learn(tmp_path / "broken")
+    found = learn(tmp_path / "broken")
+    assert cycles[1:] == [cycles[1]] * 2
+    np.testing.assert_equal([found.ancestry, *found.rules], [expected.ancestry, *expected.rules])
 
 
 def test_from_the_checkpoint_before_one_that_was_zeroed(folder, unbroken):
