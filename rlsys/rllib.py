@@ -21,6 +21,7 @@ from rlsys.distributed.placement import Placement
 from rlsys.distributed.pool import Pool
 from rlsys.envs.errors import RlsysError
 from rlsys.learners.arithmetic import small_network_mode
+from rlsys.learners.parsing.priority import PrioritySettings
 from rlsys.learners.settings import Settings
 from rlsys.settings import Resources, merged, nested, validated
 from rlsys.task import Source, Task, find_task
@@ -40,7 +41,7 @@ _TRANSLATED = {
 }
 # Those that take effect as they are, by their keys in `to_dict()`.
 _HONOURED = """
-    env env_config rlsys_task settings max_lag train_batch_size_per_learner
+    env env_config rlsys_task settings max_lag directory train_batch_size_per_learner
     num_env_runners num_cpus_per_env_runner custom_resources_per_env_runner sample_timeout_s
     restart_failed_env_runners max_num_env_runner_restarts env_runner_health_probe_timeout_s
     num_learners num_gpus_per_learner num_cpus_per_learner custom_resources_per_learner
@@ -67,28 +68,19 @@ class TaskConfig(TrainerConfig):
     the task's own until they are set.
     """
 
-    env_config: dict[str, Any]
-
     def __init__(self, algo_class: type | None = None) -> None:
         super().__init__(algo_class=algo_class or TaskAlgorithm)
         self.rlsys_task: Task[Any, Any, Any] | str | None = None
         self.settings: dict[str, Any] = {}
         self.max_lag = Resources().max_lag
+        # Relative paths start here, because Tune runs each trial in a folder of its own.
+        self.directory = str(Path.cwd())
         self.lr, self.gamma, self.train_batch_size = None, 1.0, 0
         self.evaluation_interval, self.custom_evaluation_function = 1, _validate_on_dev
 
     def task(self, task: Task[Any, Any, Any] | str) -> Self:
         """Train this task, or the one that `module:VARIABLE` names."""
         self.rlsys_task = task
-        return self
-
-    def environment(self, *args: Any, **kwargs: Any) -> Self:
-        super().environment(*args, **kwargs)
-        # Tune runs each trial in a folder of its own.
-        self.env_config = {
-            key: str(Path(value).absolute()) if self._is_path(key, value) else value
-            for key, value in self.env_config.items()
-        }
         return self
 
     def training(self, *, max_lag: int | None = None, **settings: Any) -> Self:
@@ -129,7 +121,7 @@ class TaskConfig(TrainerConfig):
                 shared = self.env_config.keys() & task.Config.model_fields.keys()
                 values = {key: self.env_config[key] for key in shared} | values
                 rest = {key: value for key, value in self.env_config.items() if key not in shared}
-                source = validated(task.Source, rest, "env_config")
+                source = validated(task.Source, rest, "env_config").within(Path(self.directory))
             validated(Resources, {"max_lag": self.max_lag}, "training")
             return source, validated(task.Config, self._with_translated(task, values), "training")
         except RlsysError as fault:
@@ -175,11 +167,6 @@ class TaskConfig(TrainerConfig):
                 f"{algorithm} cannot honour {', '.join(refused)}. "
                 "docs/rllib.md lists the settings that it takes."
             )
-
-    def _is_path(self, key: str, value: Any) -> bool:
-        is_ours = bool(self.rlsys_task or self.env) and self.find_task().name != "custom"
-        is_named = key in ("data", "init", "treebank", "grammar") and isinstance(value, str | Path)
-        return is_ours and is_named and Path(value).exists()
 
 
 class TaskAlgorithm(TrainerAlgorithm):
@@ -266,6 +253,11 @@ class IPlusConfig(TaskConfig):
     def validate(self) -> None:
         if self.find_task().name != "parser":
             raise ConfigError("I+ needs the parser's oracle, so its env is AgendaParsing-v0")
+        update = self.task_settings()[1].model_dump()["update"]
+        if self.gamma != 1 and not PrioritySettings(**update).discounts:
+            raise ConfigError(
+                'gamma is used only with update.method "shaped", or update.exploration "actions"'
+            )
         super().validate()
 
 

@@ -12,12 +12,12 @@ from rlsys.distributed.pool import Pool
 from rlsys.learners.arithmetic import small_network_mode
 from rlsys.local_ray import local_ray
 from rlsys.settings import Resources
-from rlsys.storage import DESCRIPTION, StorageError, write_json
+from rlsys.storage import DESCRIPTION, StorageError, read_json, write_json
 from rlsys.storage.folders import RESULTS, RUN_FILE, begun_with, claim
 from rlsys.task import BUILT_IN, ConfigT, ModelT, Source, Task, find_task
 from rlsys.training.loop import Limits
 from rlsys.training.schedule import remove_scratch, run_stages
-from rlsys.training.stage import Context, PausedError
+from rlsys.training.stage import Context, PausedError, TrainingStage, with_needs
 
 
 @small_network_mode()
@@ -41,6 +41,9 @@ def train(
                 return task.load_model(out, data)
             pays = task.pays_to_start_ray(config, data, resources.max_seconds or math.inf)
             most_actors = task.most_actors(config, data) if pays or resources.address else 0
+            trained = (stage for stage in with_needs(stages) if isinstance(stage, TrainingStage))
+            if not any(stage.is_data_parallel for stage in trained):
+                resources = resources.model_copy(update={"learners": 0})
             placement = Placement.of(resources, most_actors)
             with local_ray(cpus=placement.total("CPU")) if placement.bundles else nullcontext():
                 if placement.bundles:
@@ -63,11 +66,14 @@ def train(
 def evaluate(
     task: Task[Any, Any, Any], run: Path | str, source: Source, split: str = "dev"
 ) -> dict[str, float]:
-    """The metrics of a run's model on a split of the source."""
-    identity = _identity_of(Path(run))
+    """The metrics on a split of the source of the model of a run, or of a search's best trial."""
+    identity = begun = _identity_of(Path(run))
+    if not identity["kind"].endswith(" run"):
+        begun = read_json(Path(run) / RESULTS).get("best", {"settings": {}})
+    if split == "test" and "test" in task.Source.model_fields:
+        source = source.model_copy(update={"test": True})
     data = task.load_data(source.as_begun(identity))
-    is_run = identity["kind"].endswith(" run")
-    config = task.Config.model_validate(identity["settings"] if is_run else {})
+    config = task.Config.model_validate(begun["settings"])
     return task.evaluate(task.load_model(Path(run), data), data, config, split)
 
 

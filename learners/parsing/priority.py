@@ -46,6 +46,11 @@ class PrioritySettings(Settings):
         """Whether sampled episodes teach only what the oracle would have done."""
         return self.method == "classification" or self.probes
 
+    @property
+    def discounts(self) -> bool:
+        """Whether `discount` has any effect."""
+        return not self.imitates and self.method != "gradient"
+
     def oracle_share(self, epoch: int) -> float:
         if self.method == "infused":
             return self.oracle_decay**epoch
@@ -69,7 +74,7 @@ def episode_gradient(rollouts: Any, settings: PrioritySettings) -> Tensor:
     if settings.imitates:
         return rollouts.scores[:, :, ORACLE].mean((0, 1))
     credited = rollouts.credits[:, :, POLICY]
-    if settings.method == "gradient" or settings.discount == 1:
+    if not settings.discounts or settings.discount == 1:
         # Less a baseline from the sentence's other episodes, the undiscounted rewards still to
         # come are the same at every step: the episode's advantage.
         rewards, samples = rollouts.rewards, rollouts.rewards.shape[1]

@@ -143,15 +143,17 @@ class TrainerAlgorithm(Algorithm):
     def get_state(self, components: Any = None, **kwargs: Any) -> dict[str, Any]:
         state = super().get_state(components, **kwargs)
         if components is None:
-            state[_TRAINER] = self.trainer.state(), self._last_epoch
+            state[_TRAINER] = self.trainer.state(), self.trainer.epoch_steps, self._last_epoch
         return state
 
     def set_state(self, state: dict[str, Any]) -> None:
         super().set_state(state)
         self.workers.forget_weights()
         if _TRAINER in state:
-            trainer_state, self._last_epoch = state[_TRAINER]
+            trainer_state, epoch_steps, self._last_epoch = state[_TRAINER]
             self.trainer.restore(trainer_state)
+            # A scheduler such as PBT may have changed the batch size, and with it an epoch's steps.
+            self.trainer.step = self.trainer.step * self.trainer.epoch_steps // epoch_steps
 
     def cleanup(self) -> None:
         # RLlib would ask each runner to stop, and wait for ever for one that is stuck or gone.

@@ -68,7 +68,7 @@ class Trainer(ABC):
 
     @property
     def finished(self) -> bool:
-        return self.step == self.total_steps
+        return self.step >= self.total_steps
 
     def run_epoch(self, workers: Workers, on_step: OnStep) -> None:
         """Train to the end of the present epoch, or until `on_step` returns False."""

@@ -10,7 +10,12 @@ from pydantic import AliasChoices, Field
 
 from rlsys.console import log
 from rlsys.envs.errors import TreebankError
-from rlsys.envs.parsing.treebank.reader import EXAMPLE_TREEBANK, has_splits, read_treebank
+from rlsys.envs.parsing.treebank.reader import (
+    EXAMPLE_TREEBANK,
+    has_split,
+    has_splits,
+    read_treebank,
+)
 from rlsys.envs.parsing.treebank.trees import Tree
 from rlsys.parser.model import Parser
 from rlsys.task import Source
@@ -57,7 +62,9 @@ class ParserData:
         if parser and parser.guide:
             return cls(parser, [], dev, dev, test)
         if is_split:
-            return cls(parser, read_treebank(treebank, "train"), dev, dev, test)
+            # A grammar with no guide can do without one, and then without these trees.
+            is_read = not parser or has_split(treebank, "train")
+            return cls(parser, read_treebank(treebank, "train") if is_read else [], dev, dev, test)
         kept = math.ceil(_PRIORITY_SHARE * len(dev))
         return cls(parser, dev[:-kept] or dev, dev, dev[-kept:])
 

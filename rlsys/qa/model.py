@@ -34,6 +34,13 @@ POLICY_BEAM_WIDTH = 10
 _CHUNK = 512
 # To a ranker that knows neither noun, "the largest ocean" reads just as "the largest parcel" does.
 _MOST_CONFIDENCE_IF_FOREIGN = 0.4
+# A run knows the model that it began from by its fingerprint, so this list must never change. Newer
+# settings are among those that the run inherits and stores for itself.
+_FINGERPRINTED = """
+    learning_rate schedule weight_decay max_gradient_norm averaged_share mixed_precision kind loss
+    members policy_weight beam_width training_width folds strays epochs min_steps batch_size without
+    encoder width dropout word_dropout min_tables
+""".split()
 _makers: weakref.WeakKeyDictionary[Table, dict[Language, ProblemMaker]] = (
     weakref.WeakKeyDictionary()
 )
@@ -139,6 +146,8 @@ class Model:
     def fingerprint(self) -> str:
         """Changes with any weight or setting, but not with where the files are."""
         description, weights = self._stored()
+        description["policies"] = list(map(_fingerprinted, description["policies"]))
+        description["ranker"] = self.ranker and _fingerprinted(description["ranker"])
         digest = hashlib.sha256(repr(description).encode())
         for tensor in weights.values():
             digest.update(tensor.numpy().tobytes())
@@ -184,6 +193,11 @@ class Model:
                 )
             slopes = {name: float(value) for name, value in description["calibration"].items()}
             return cls(policies, ranker, Calibration(**slopes))
+
+
+def _fingerprinted(settings: dict[str, Any]) -> dict[str, Any]:
+    kept = {name: settings[name] for name in _FINGERPRINTED if name in settings}
+    return kept | ({"encoder": _fingerprinted(kept["encoder"])} if "encoder" in kept else {})
 
 
 def _in_chunks(by_table: Iterable[dict[int, Problem]]) -> Iterator[dict[int, Problem]]:

@@ -21,5 +21,7 @@ def mean_and_spread(values: Sequence[float], decimals: int) -> str:
 
 
 def without_empty_columns(table: TextTable) -> list[tuple[str, ...]]:
+    if len(table) == 1:
+        return [tuple(table[0])]
     columns = (column for column in zip(*table, strict=True) if any(column[1:]))
     return list(zip(*columns, strict=True))

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from statistics import fmean
 from typing import Annotated, Any, Generic, NamedTuple, Self
@@ -19,7 +19,7 @@ from rlsys.storage import read_json, write_json
 from rlsys.storage.folders import read_history
 from rlsys.sweep.plan import Conclusion, Plan
 from rlsys.sweep.spaces import SearchOptions, SearchSpace, leaves
-from rlsys.sweep.trials import Trial, TrialRunner
+from rlsys.sweep.trials import SweepError, Trial, TrialRunner
 from rlsys.task import ConfigT, Task
 from rlsys.training.schedule import remove_scratch
 from rlsys.training.stage import (
@@ -83,13 +83,24 @@ class SearchPlan(Plan, Generic[ConfigT]):
         drawn = [space for space in self._spaces().values() if not space.grid]
         if self.search.samples > 1 and not drawn:
             raise ValueError("search.samples needs a setting with a choice or a range")
+        of_asha = self.search.model_fields_set & {"min_epochs", "reduction_factor"}
+        if of_asha and self.search.scheduler != "asha":
+            raise ValueError(f'search.{min(of_asha)} needs scheduler = "asha"')
         if self.search.searcher == "optuna" and len(drawn) < max(len(self._spaces()), 1):
             raise ValueError("Optuna draws from choices and ranges, with no grid, arms or seeds")
         return self
 
     def check(self, task: AnyTask, data: Any) -> None:
         self.search.check_installed()
+        points = list(self._extremes())
+        stages = cache(lambda text: self._trial(task, Layout(), json.loads(text), data).stages)
+        # Each point's settings are checked as its stages are made.
         self._shared_stages(task, data)
+        for name, space in self._spaces().items():
+            varied = ([stages(json.dumps(p | {name: v})) for v in space.probes] for p in points)
+            is_searched = name != "arm" and len(space.probes) > 1
+            if is_searched and all(found.count(found[0]) == len(found) for found in varied):
+                raise SweepError(f"every {name} gives the same training, under the other settings")
 
     def run(self, task: AnyTask, runner: TrialRunner) -> Conclusion:
         context = runner.context
@@ -143,7 +154,10 @@ class SearchPlan(Plan, Generic[ConfigT]):
         if self.test:
             name = metric.removeprefix("dev/")
             best.metrics[f"test/{name}"] = task.evaluate(model, context.data, config, "test")[name]
-        chosen = {"trial": best.trial.name, **best.point}
+        chosen = {
+            "trial": best.trial.name,
+            "settings": config.model_dump(mode="json", by_alias=True),
+        }
         return Conclusion({"table": self._table(shown, metric), "best": chosen}, model)
 
     def _table(self, rows: Sequence[Sequence[_Outcome]], metric: str) -> TextTable:
@@ -164,7 +178,7 @@ class SearchPlan(Plan, Generic[ConfigT]):
                     first.trial.name.rpartition("/")[0] if keys else "",
                 ]
             )
-        return without_empty_columns(table) or [[metric]]
+        return without_empty_columns(table)
 
     def _spaces(self) -> dict[str, SearchSpace]:
         axes = {"arm": tuple(self.arms), "seed": tuple(dict.fromkeys(self.seeds))}

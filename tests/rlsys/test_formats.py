@@ -244,3 +244,7 @@ def test_a_sweep_finishes_trials_that_lack_their_results(sweep, ray_cluster, tas
     assert without_times(sweep(task)) == without_times(recorded_table(task))
     torch.testing.assert_close(learned(f"{task}-sweep/model"), model, rtol=0, atol=0)
     assert written(f"{task}-sweep", CHECKPOINT) == before
+
+
+def test_a_model_keeps_the_fingerprint_by_which_released_runs_know_their_start():
+    assert Model.load("qa-finished").fingerprint() == "db810ab38c6b5c84"

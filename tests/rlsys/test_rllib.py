@@ -166,6 +166,28 @@ def test_i_plus_learns_the_commands_priority_through_a_checkpoint(
     algorithm.stop()
 
 
+def test_a_checkpoint_keeps_its_epoch_under_another_batch_size(ray_cluster):
+    small = {key: value for key, value in SMALL_COUNTDOWN.items() if key != "batch_size"}
+    config = MAPOConfig().environment(COUNTDOWN).training(**small)
+    first, second = (config.training(train_batch_size=size).build_algo() for size in (4, 12))
+    first.train()
+    first.train()
+    second.set_state(first.get_state())
+    result = second.train()
+    first.stop()
+    second.stop()
+    assert result["done"]
+    assert result["learners"]["default_policy"]["default_optimizer_learning_rate"] > 0
+
+
+def test_paths_start_from_where_the_config_was_made(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    given = table_qa().environment(env_config={"data": tune.grid_search(["mine"])}).to_dict()
+    monkeypatch.chdir("/")
+    trial = MAPOConfig().update_from_dict(given | {"env_config": {"data": "mine"}})
+    assert trial.task_settings()[0].data == tmp_path / "mine"
+
+
 class EpisodeWatcher(RLlibCallback):
     def on_episode_end(self, **_):
         pass
@@ -191,6 +213,7 @@ class EpisodeWatcher(RLlibCallback):
         (lambda: countdown().update_from_dict({"learning_rat": 0.1}), "learning_rat"),
         (lambda: table_qa().environment(env_config={"split": "dev"}), "env_config: split"),
         (lambda: table_qa().training(ranker={"members": 3}), "ranker has no bearing"),
+        (lambda: IPlusConfig().training(gamma=0.9), "gamma is used only"),
         (lambda: IPlusConfig().training(lr=0.1), "lr has no meaning"),
         (lambda: IPlusConfig().environment(COUNTDOWN), "AgendaParsing-v0"),
         (lambda: MAPOConfig().environment("rlsys.envs:AgendaParsing-v0"), "IPlusConfig"),

@@ -51,6 +51,14 @@ def has_splits(path: Path) -> bool:
     return bool(_named_parts(path) or _sections(path))
 
 
+def has_split(path: Path, split: Split) -> bool:
+    """Of a folder that has parts, whether one is this."""
+    try:
+        return bool(_files(path, split, None))
+    except TreebankError:
+        return False
+
+
 def fingerprint(trees: Iterable[Tree]) -> str:
     return hashlib.sha256("\n".join(map(str, trees)).encode()).hexdigest()[:16]
 

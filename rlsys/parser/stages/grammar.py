@@ -17,6 +17,7 @@ from rlsys.distributed.placement import Placement
 from rlsys.distributed.pool import Pool
 from rlsys.distributed.trainer import Trainer
 from rlsys.distributed.workers import Metrics, Workers
+from rlsys.envs.errors import TreebankError
 from rlsys.envs.parsing.grammar.pcfg import Grammar, Rules
 from rlsys.envs.parsing.treebank.reader import fingerprint
 from rlsys.envs.parsing.treebank.trees import Tree
@@ -58,6 +59,8 @@ class GuideStage(TrainingStage):
 
     @classmethod
     def of(cls, folder: str, settings: GrammarSettings, data: ParserData) -> "GuideStage":
+        if not data.train:
+            raise TreebankError("the grammar needs a guide, and the treebank has no train part")
         induction = InductionStage(
             folder=subfolder(folder, "pcfg"), settings=settings.induction, seed=settings.seed
         )

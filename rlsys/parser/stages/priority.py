@@ -36,8 +36,8 @@ Arrays = TypeVar("Arrays", Rollouts, Probes)
 
 _PRIORITY = "priority.json"
 _HELD_OUT_EVERY = 10
-# Each epoch's validation is kept to about the cost of two steps.
-_VALIDATED_PER_BATCH = 4
+# About so many trees are validated after each epoch. The poster's features take far more pops.
+_VALIDATED = {"learned": 256, "poster": 16}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,7 +119,7 @@ class PriorityTrainer(Trainer):
         )
         self.batch_size, self.epoch_steps = settings.batch_size, settings.epoch_steps
         self.total_steps = settings.epochs * settings.epoch_steps
-        stride = len(held_out) // (_VALIDATED_PER_BATCH * settings.batch_size)
+        stride = len(held_out) // _VALIDATED[settings.features]
         self._validated = held_out[:: max(1, stride)]
         # Compile here, once, and not in every worker.
         trial = [RolloutRequest(0, 0, True, True)], Terms(max_pops=1), Sampling(1, 1.0, 1.0)

@@ -1,7 +1,10 @@
 import json
+import shutil
 
 import pytest
 
+from rlsys import runs
+from rlsys.envs.errors import TreebankError
 from rlsys.envs.parsing.treebank.reader import EXAMPLE_TREEBANK, read_treebank
 from rlsys.parser.data import ParserSource
 from rlsys.parser.evaluation import evaluate
@@ -73,6 +76,27 @@ def test_a_grammar_without_a_guide_gets_one(rlsys, grammar, tmp_path):
 
 
 @pytest.mark.usefixtures("ray_cluster")
+def test_the_posters_features_need_neither_a_guide_nor_its_train_part(grammar, tmp_path):
+    Parser(Parser.load(grammar).grammar).save(tmp_path / "plain")
+    (tmp_path / "trees").mkdir()
+    shutil.copy(EXAMPLE_TREEBANK / "dev.mrg", tmp_path / "trees")
+    source = ParserSource(data=tmp_path / "trees", grammar=tmp_path / "plain")
+    short = {"epochs": 1, "epoch_steps": 1, "batch_size": 2, "max_sentences": 10}
+    parser = train(TASK, tmp_path / "run", source, ParserConfig(features="poster", **short))
+    assert parser.ordering.features == "poster"
+    with pytest.raises(TreebankError, match="no train part"):
+        train(TASK, tmp_path / "guided", source, ParserConfig(**short))
+
+
+def test_a_run_is_evaluated_on_test_at_its_own_lambda(grammar, tmp_path):
+    source = ParserSource(grammar=grammar)
+    config = ParserConfig(epochs=1, epoch_steps=1, batch_size=2, max_sentences=10, price=0.01)
+    parser = train(TASK, tmp_path, source, config)
+    grades = evaluate(parser, read_treebank(EXAMPLE_TREEBANK, "test"))
+    found = runs.evaluate(TASK, tmp_path, source, "test")
+    assert found["reward"] == grades.recall - 0.01 * grades.pops
+
+
 def test_actors_give_the_weights_of_one_process(grammar, tmp_path):
     local, shared = (trained(tmp_path / str(n), grammar, resources={"actors": n}) for n in (0, 2))
     assert local.ordering == shared.ordering

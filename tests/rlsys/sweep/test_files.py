@@ -43,6 +43,11 @@ def test_every_shipped_file_reads_and_gives_only_settings_that_are_allowed(path)
             'search.searcher = "optuna"',
             "Optuna draws from choices and ranges",
         ),
+        (f"{RATE} = {{ grid = [0.1, 0.2] }}\nsearch.min_epochs = 2", "min_epochs needs scheduler"),
+        (
+            'settings.ranker = { kind = "none", members = { grid = [1, 2] } }',
+            "every ranker.members gives the same training",
+        ),
         ('search.scheduler = "asha"', "needs [settings] to search"),
     ],
 )

@@ -10,6 +10,8 @@ from rlsys import Model, train
 from rlsys.envs.tables.datasets.questions import EXAMPLE_SET
 from rlsys.qa.corpus import Corpus
 from rlsys.qa.model import Refusal
+from rlsys.qa.results import table_of
+from rlsys.reports.tables import as_markdown
 from rlsys.storage import read_json, read_tensors, write_atomically
 from rlsys.storage.folders import claim
 from rlsys.sweep.run import read_sweep, run_sweep
@@ -78,7 +80,7 @@ def test_a_search_over_a_rankers_setting_shares_the_exploration_policy_and_beams
 
 def test_a_searchs_model_is_that_of_a_run_with_its_best_settings(search, data, tmp_path):
     out, _ = search
-    rate = read_json(out / "results.json")["best"]["ranker.learning_rate"]
+    rate = read_json(out / "results.json")["best"]["settings"]["ranker"]["learning_rate"]
     settings = tomllib.loads(
         f"all = {{ {POLICY}, ranker = {{ {RANKER}, learning_rate = {rate} }} }}"
     )
@@ -116,6 +118,10 @@ def test_an_arm_that_fails_is_reported_and_the_others_results_are_kept(arms, rls
     assert Model.load(out).ranker is not None
     rlsys("report", out)
     assert "policies/broken/seed-0" in (out / "report.html").read_text("utf-8")
+
+
+def test_a_table_with_no_rows_keeps_its_header():
+    assert as_markdown(table_of({"rows": []})).startswith("| arm | system |")
 
 
 def assert_refuses_and_caps(model, data):
