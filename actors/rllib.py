@@ -7,6 +7,7 @@ from typing import Any
 
 import gymnasium
 import ray
+import torch
 from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.env import INPUT_ENV_SPACES
 from ray.rllib.env.env_runner import EnvRunner
@@ -39,7 +40,10 @@ class SearchRunner(EnvRunner, Checkpointable):
         try:
             if self._actor is None:
                 self._actor = pickle.loads(ray.get(make_actor[0]))(self.module.network)
+                # The process is the runner's own, so it is set up as a command's is.
                 gc.freeze()
+                gc.set_threshold(100_000)
+                torch.set_flush_denormal(True)
             if weights != self._weights:
                 self.module.set_flat_weights(ray.get(weights[0]))
                 self._weights = weights

@@ -22,6 +22,9 @@ _SWITCHES = {
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
     "RAY_GRAFANA_HOST": "DISABLED",
     "RAY_PROMETHEUS_HOST": "DISABLED",
+    # With no dashboard, nothing would read these, and they cost CPU time on a small machine.
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
     "RAY_AUTH_MODE": "token",
 }
 # One for the life of the process, because Ray's core reads it once.

@@ -104,9 +104,10 @@ class TrainerAlgorithm(Algorithm):
             return self._on_step(metrics)
 
         workers = self.workers
-        workers.episodes = workers.env_steps = 0
+        workers.episodes, workers.env_steps, workers.learner_results = 0, 0, []
         self.trainer.run_epoch(workers, on_step)
         if steps:
+            self.metrics.aggregate(workers.learner_results, key=names.LEARNER_RESULTS)
             summary: Any = summarise(steps)
             sampled = section("actors", summary)
             if workers.episodes:

@@ -10,8 +10,6 @@ from typing import Any
 
 import numpy as np
 import ray
-from ray import cloudpickle
-from ray.rllib.utils.metrics import LEARNER_RESULTS
 
 from rlsys.console import log
 from rlsys.distributed.workers import Actor, Metrics, Pending, WorkerError
@@ -34,6 +32,7 @@ class RayWorkers:
 
     Attributes:
         episodes: How many have been trained on, and `env_steps`, how many actions they had.
+        learner_results: RLlib's metrics of each update, which are cheaper to merge all at once.
     """
 
     def __init__(
@@ -41,7 +40,8 @@ class RayWorkers:
     ) -> None:
         """`pickled` is `make_actor` as it is sent to remote runners."""
         self._runners, self._learners = algorithm.env_runner_group, algorithm.learner_group
-        self._config, self._metrics = algorithm.config, algorithm.metrics
+        self._config = algorithm.config
+        self.learner_results: list[dict[str, Any]] = []
         self.capacity = _REQUESTS_PER_ACTOR * self._config.num_env_runners or 1
         self.learner_count = self._config.num_learners or 1
         self.episodes = self.env_steps = 0
@@ -64,7 +64,7 @@ class RayWorkers:
             return Pending(lambda: sample)
         weights, sent = self._present_weights() if weights is None else (weights, ray.put(weights))
         call = {
-            "request": cloudpickle.dumps(request),
+            "request": pickle.dumps(request),
             "make_actor": [self._make_actor],
             "weights": [sent],
         }
@@ -79,7 +79,7 @@ class RayWorkers:
         else:
             results = self._update_remotely(parts)
         metrics = [result.pop(STEP_METRICS) for result in results]
-        self._metrics.aggregate(results, key=LEARNER_RESULTS)
+        self.learner_results += results
         self.episodes += sum(batch.episodes for batch in batches)
         self.env_steps += sum(batch.env_steps for batch in batches)
         return {
