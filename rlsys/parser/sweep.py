@@ -24,7 +24,8 @@ from rlsys.reports.tables import TextTable
 from rlsys.settings import Name
 from rlsys.storage import read_json
 from rlsys.storage.folders import RESULTS, Identity, begun_with, claim
-from rlsys.sweep.plan import Conclusion, StagePlan, SweepError
+from rlsys.sweep.plan import Conclusion, StagePlan
+from rlsys.sweep.trials import SweepError
 from rlsys.task import Task
 from rlsys.training.stage import Context, Stage, StageResult
 

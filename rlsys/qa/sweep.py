@@ -22,7 +22,8 @@ from rlsys.qa.stages.policy import PolicyStage
 from rlsys.qa.stages.ranker import ScorerStage, load_ranker
 from rlsys.reports.tables import TextTable
 from rlsys.settings import Name
-from rlsys.sweep.plan import Conclusion, StagePlan, SweepError
+from rlsys.sweep.plan import Conclusion, StagePlan
+from rlsys.sweep.trials import SweepError
 from rlsys.training.stage import Context, Stage, StageResult
 
 _STACKED: tuple[Split, ...] = ("train", "dev")

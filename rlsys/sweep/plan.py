@@ -9,12 +9,10 @@ from pydantic import Field
 from rlsys.learners.settings import Settings
 from rlsys.reports.tables import TextTable
 from rlsys.storage.folders import Identity
-from rlsys.sweep.trials import SweepError, TrialResources, TrialRunner
+from rlsys.sweep.trials import TrialResources, TrialRunner
 from rlsys.task import Savable, Task
 from rlsys.training.schedule import remove_scratch
 from rlsys.training.stage import Context, Stage
-
-__all__ = ["Conclusion", "Plan", "StagePlan", "SweepError"]
 
 
 class Conclusion(NamedTuple):

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 from itertools import product
 from statistics import fmean
 from typing import Annotated, Any, Generic, NamedTuple, Self
@@ -92,14 +92,10 @@ class SearchPlan(Plan, Generic[ConfigT]):
 
     def check(self, task: AnyTask, data: Any) -> None:
         self.search.check_installed()
-        points = list(self._extremes())
-        stages = cache(lambda text: self._trial(task, Layout(), json.loads(text), data).stages)
         # Each point's settings are checked as its stages are made.
         self._shared_stages(task, data)
         for name, space in self._spaces().items():
-            varied = ([stages(json.dumps(p | {name: v})) for v in space.probes] for p in points)
-            is_searched = name != "arm" and len(space.probes) > 1
-            if is_searched and all(found.count(found[0]) == len(found) for found in varied):
+            if name != "arm" and len(space.probes) > 1 and not self._has_effect(task, data, name):
                 raise SweepError(f"every {name} gives the same training, under the other settings")
 
     def run(self, task: AnyTask, runner: TrialRunner) -> Conclusion:
@@ -210,7 +206,7 @@ class SearchPlan(Plan, Generic[ConfigT]):
         digest = hashlib.sha256(json.dumps(drawn, sort_keys=True).encode()).hexdigest()[:8]
         seed = f"seed-{point.get('seed', self.seeds[0])}"
         name = subfolder("policies", self._arm(point), digest if drawn else "", seed)
-        outcome = partial(_final_metrics, stages[0])
+        outcome = partial(Context.result, stage=stages[0])
         return Trial(name, stages, main, replace(layout, prefix=name), outcome)
 
     def _extremes(self) -> Iterator[Point]:
@@ -221,15 +217,20 @@ class SearchPlan(Plan, Generic[ConfigT]):
         changes = [{}, *({name: value} for name, values in spaces.items() for value in values[1:])]
         return (first | arm | change for arm, change in product(arms, changes))
 
+    def _has_effect(self, task: AnyTask, data: Any, name: str) -> bool:
+        """Whether this setting changes a trial's stages at any of the extreme points."""
+        for point in self._extremes():
+            varied = (point | {name: value} for value in self._spaces()[name].probes)
+            first, *others = (self._trial(task, Layout(), p, data).stages for p in varied)
+            if any(stages != first for stages in others):
+                return True
+        return False
+
     def _shared_stages(self, task: AnyTask, data: Any) -> list[Stage]:
         """The earlier stages that no searched setting changes, which need be run only once."""
         trials = [self._trial(task, Layout(), point, data) for point in self._extremes()]
         first, *others = (with_needs(trial.stages)[:-1] for trial in trials)
         return [stage for stage in first if all(stage in stages for stages in others)]
-
-
-def _final_metrics(last: Stage, context: Context) -> Summary:
-    return context.result(last)
 
 
 def _outcome(point: Point, trial: Trial, context: Context) -> _Outcome:

@@ -16,8 +16,8 @@ from rlsys.parser.task import TASK
 from rlsys.runs import report, train
 from rlsys.settings import Resources
 from rlsys.storage import StorageError, read_json
-from rlsys.sweep.plan import SweepError
 from rlsys.sweep.run import Sweep, run_sweep
+from rlsys.sweep.trials import SweepError
 
 QUICK = {"epochs": 6, "epoch_steps": 4, "batch_size": 12}
 TEST = read_treebank(EXAMPLE_TREEBANK, "test")
