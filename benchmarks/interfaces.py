@@ -33,6 +33,11 @@ QUESTIONS = (
     "Which depot has the lowest average fee?",
     "What is the weight of parcel P-47?",
 )
+GROUPED = (
+    "What is the average fee for each depot?",
+    "What is the median weight by year?",
+    "Which three depots have the highest total fee?",
+)
 
 
 def parcels(height: int, width: int) -> pd.DataFrame:
@@ -130,7 +135,7 @@ def ask_in_turn(model: rlsys.Model, frame: pd.DataFrame) -> None:
     label = "read_table, {:,} by {}".format(*frame.shape)
     table = call(label, partial(rlsys.read_table, frame))
     call("  the first question", partial(model.ask, table, QUESTIONS[0]))
-    for question in QUESTIONS[1:]:
+    for question in (*QUESTIONS[1:], *GROUPED):
         call(f"  {question}", partial(model.ask, table, question), 50 if len(frame) < 100 else 1)
 
 

@@ -86,8 +86,8 @@ def operators(data: Path, out: Path) -> None:
     """How many of the default run's right answers on dev use each operator."""
     model, uses = Model.load(out / "default"), Counter({operator.name: 0 for operator in OPERATORS})
     questions = read_split(data, "dev") + read_split(WORKPLACE)
-    for index, answer in model.predict(questions):
-        if questions[index].on(answer.problem.table).accepts(answer.items):
+    for index, answer in model.predict(questions, always_answer=True):
+        if questions[index].on(answer.problem.table).accepts(answer.items, len(answer.columns)):
             uses.update({OPERATORS[step.operator].name for step in answer.program.steps})
     print(", ".join(f"{name} {count}" for name, count in uses.most_common()))
 

@@ -32,6 +32,8 @@ class Budget(NamedTuple):
     explored: int  # Untried ones by beam search, and as many again by sampling.
     replayed: int
     sampled: int
+    sought: int = 0  # Prefixes that the search for new programs may expand, where they compose.
+    least_share: float = 0.0  # Of the best replayed program's probability, for another to be.
 
 
 class Assignment(NamedTuple):

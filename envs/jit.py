@@ -123,6 +123,11 @@ def inlined(function: Function) -> Function:
     return _compile_for_kernels(function, _nrt=False, forceinline=True)
 
 
+def slicing(function: Function) -> Function:
+    """Write a short function into its callers. Only so can a leaf be given a slice of an array."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 class _LinkedLate(JITCodeLibrary):
     """A subroutine's code, which is joined to that of its own subroutines only in a kernel.
 

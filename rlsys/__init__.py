@@ -14,13 +14,13 @@ if TYPE_CHECKING:
     from rlsys.envs.tables.reading import read_table
     from rlsys.envs.tables.table import Table
     from rlsys.parser.model import Parser
-    from rlsys.qa.answers import Answer
+    from rlsys.qa.answering.answers import Answer
     from rlsys.qa.model import Model
     from rlsys.qa.task import train
 else:
     # Out of a type checker's sight, which would otherwise accept any misspelt name.
     _HOMES = {
-        "Answer": "qa.answers",
+        "Answer": "qa.answering.answers",
         "Model": "qa.model",
         "Parser": "parser.model",
         "RlsysError": "envs.errors",

@@ -44,7 +44,10 @@ class TableActor:
 
 def first_record(example: Example, budget: int, limit: int) -> Record:
     """What exhaustive search finds within the budget."""
-    rewarded, frontier = enumerate_rewarded(example.problem.world, example.target, budget, limit)
+    world, target = example.problem.world, example.target
+    # No plain program gives several columns, and none should answer a question that has no answer.
+    budget *= target.rows.shape[1] == 1 or not world.composes
+    rewarded, frontier = enumerate_rewarded(world, target, budget, limit)
     return Record(rewarded, frontier, _NOTHING_TRIED)
 
 

@@ -15,8 +15,9 @@ from rlsys.envs.jit import kernel
 from rlsys.envs.tables.env import Observation, TableQAEnv
 from rlsys.envs.tables.features.batches import collate
 from rlsys.envs.tables.features.problem import Problem
-from rlsys.envs.tables.language.grammar import MAX_LENGTH, Language
-from rlsys.envs.tables.language.space import NO_TARGET, TableWorld, Target
+from rlsys.envs.tables.language.grammar import Language
+from rlsys.envs.tables.language.results import NO_TARGET, Target
+from rlsys.envs.tables.language.world import TableWorld
 
 
 class TableAgent(Agent):
@@ -64,7 +65,7 @@ def _extensions(
     world: TableWorld, no_target: Target, scores: Floats, prefix: Ints
 ) -> tuple[Ints, Floats]:
     """The actions offered after a prefix, and the log-probability of the prefix with each."""
-    tree, space = new_tree(world, no_target, scores, MAX_LENGTH, False)
+    tree, space = new_tree(world, no_target, scores, world.max_length, False)
     decision = ROOT
     for action in prefix:
         for edge in range(tree.decisions[decision, FIRST_EDGE], tree.decisions[decision, END_EDGE]):

@@ -8,7 +8,6 @@ import numpy as np
 
 from rlsys.actors.tables.enumeration import was_enumerated
 from rlsys.actors.tables.tree import (
-    ACTION,
     DEPTH,
     END_EDGE,
     FIRST_EDGE,
@@ -16,25 +15,18 @@ from rlsys.actors.tables.tree import (
     ROOT,
     PrefixTree,
     expand,
+    is_last,
     new_tree,
     write_path,
     write_program,
 )
 from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.jit import kernel, leaf, subroutine
-from rlsys.envs.tables.language.grammar import MAX_LENGTH
-from rlsys.envs.tables.language.space import (
-    NO_TARGET,
-    NONE,
-    OPERATOR,
-    OUTPUT,
-    ROLES,
-    Space,
-    TableWorld,
-    Target,
-)
+from rlsys.envs.tables.language.results import NO_TARGET, Target
+from rlsys.envs.tables.language.space import Space
+from rlsys.envs.tables.language.world import NONE, TableWorld
 
-MOST_WORK = 500_000  # Actions times rows, up to which a search runs every action.
+MOST_WORK = 50_000  # Actions times rows, up to which a search runs every action.
 _LOG_OF_LATEST = 700.0
 
 
@@ -60,7 +52,7 @@ class Beam(NamedTuple):
 
 @subroutine
 def everything_but(keys: set[int]) -> Scope:
-    return Scope(keys, False, np.full(MAX_LENGTH, NONE, np.int32))
+    return Scope(keys, False, np.full(1, NONE, np.int32))
 
 
 @subroutine
@@ -71,32 +63,42 @@ def no_keys() -> set[int]:
 
 
 @leaf
-def decisions_needed(width: int) -> int:
+def decisions_needed(world: TableWorld, width: int) -> int:
     """The most decisions that a search of this width adds to a tree, the root included."""
-    return 1 + width * (MAX_LENGTH - 1)
+    return 1 + width * (world.max_length - 1)
 
 
 @subroutine
 def search(
-    tree: PrefixTree, space: Space, scope: Scope, count: int, width: int, sample: bool
+    tree: PrefixTree,
+    space: Space,
+    scope: Scope,
+    count: int,
+    width: int,
+    sample: bool,
+    least_share: float,
 ) -> Ints:
     """The last edges of `count` programs in scope, expanding at most `width` prefixes a depth.
 
     Edges are visited in order of arrival. One whose sequence has probability p arrives at 1 / p,
     so the most probable programs come first. With `sample` it arrives after an exponential wait
     of rate p, so the programs are drawn without replacement from the policy within the scope.
+    It stops at programs that have less than `least_share` of the first one's probability.
     """
-    actions = space.world.actions
+    actions, length, latest = space.world.actions, space.world.max_length, math.inf
     found, found_count = np.empty(count, np.int64), 0
-    expanded = np.full(MAX_LENGTH, 0, np.int32)
+    expanded = np.full(length, 0, np.int32)
     arrivals = np.empty(len(actions), np.float64)
-    program = np.empty(MAX_LENGTH, np.int32)
+    program = np.empty(length, np.int32)
     queue = [(0.0, NONE)]
     while queue and found_count < count:
         now, via = heapq.heappop(queue)
+        if now > latest:
+            break
         decision = ROOT
         if via != NONE:
-            if ROLES[actions[tree.edges[via, ACTION], OPERATOR]] == OUTPUT:
+            if is_last(tree, space.world, via):
+                latest = min(latest, now / least_share)
                 found[found_count] = via
                 found_count += 1
                 continue
@@ -117,9 +119,9 @@ def search(
         for edge in range(first, end):
             if scope.inside:
                 allowed = tree.keys[edge] in scope.keys
-            elif ROLES[actions[tree.edges[edge, ACTION], OPERATOR]] == OUTPUT:
+            elif is_last(tree, space.world, edge):
                 allowed = not outputs_tried and tree.keys[edge] not in scope.keys
-            elif outputs_tried and depth == MAX_LENGTH - 2:
+            elif outputs_tried and depth == length - 2:
                 write_program(tree, edge, program)
                 allowed = not was_enumerated(program[: depth + 1], scope.frontier)
             else:
@@ -144,16 +146,16 @@ def beam_search(world: TableWorld, scores: Floats, width: int) -> Beam:
 def _beam_search(
     world: TableWorld, no_target: Target, scores: Floats, width: int, lazy: bool
 ) -> tuple[Ints, Floats]:
-    tree, space = new_tree(world, no_target, scores, decisions_needed(width), lazy)
-    edges = search(tree, space, everything_but(no_keys()), width, width, False)
-    programs = np.empty((len(edges), MAX_LENGTH), np.int32)
-    log_probs = np.zeros((len(edges), MAX_LENGTH), np.float64)
-    path = np.empty(MAX_LENGTH, np.int32)
+    tree, space = new_tree(world, no_target, scores, decisions_needed(world, width), lazy)
+    edges = search(tree, space, everything_but(no_keys()), width, width, False, 0.0)
+    programs = np.empty((len(edges), world.max_length), np.int32)
+    log_probs = np.zeros((len(edges), world.max_length), np.float64)
+    path = np.empty(world.max_length, np.int32)
     for index in range(len(edges)):
         write_program(tree, edges[index], programs[index])
         write_path(tree, edges[index], path)
         before = 0.0
-        for step in range(MAX_LENGTH):
+        for step in range(world.max_length):
             if path[step] != NONE:
                 log_probs[index, step] = tree.log_probs[path[step]] - before
                 before = tree.log_probs[path[step]]

@@ -1,4 +1,7 @@
-"""Exhaustive search for a question's rewarded programs, shortest first, within a budget."""
+"""Exhaustive search for a question's plain rewarded programs, shortest first, within a budget.
+
+A plain program has some row operators and one output. The others are too many to enumerate.
+"""
 
 import math
 
@@ -6,21 +9,29 @@ import numpy as np
 
 from rlsys.envs.arrays import Ints
 from rlsys.envs.jit import kernel, leaf
-from rlsys.envs.tables.language.grammar import MAX_LENGTH
+from rlsys.envs.tables.language.frames import load
+from rlsys.envs.tables.language.results import Target
 from rlsys.envs.tables.language.space import (
     ALL_ROWS,
+    Space,
+    answers_target,
+    is_rewarded,
+    offer,
+    open_space,
+)
+from rlsys.envs.tables.language.world import (
+    END,
     FIELD,
+    FIGURE,
     GIVES,
     NONE,
     OPERATOR,
     OUTPUT,
-    ROLES,
     ROWS,
-    Space,
+    STEP,
     TableWorld,
-    Target,
-    offer,
-    open_space,
+    columns_of,
+    role_of,
 )
 
 
@@ -50,16 +61,22 @@ def has_untried(frontier: Ints) -> bool:
 
 
 @leaf
-def _disable_hopeless_outputs(space: Space) -> None:
+def strays_from_columns(space: Space, action: int) -> bool:
+    """Whether the target names the columns that its program reads, and this reads another."""
+    columns = space.target.columns
+    return columns != 0 and columns_of(space.world, action) & ~columns != 0
+
+
+@leaf
+def _disable_hopeless(space: Space) -> None:
     actions = space.world.actions
     for action in range(len(actions)):
-        if ROLES[actions[action, OPERATOR]] != OUTPUT:
-            continue
-        gives = GIVES[actions[action, OPERATOR]]
-        possible = gives != ROWS and not math.isnan(space.target.values[gives])
-        if gives == ROWS:
+        role, gives = role_of(actions, action), GIVES[actions[action, OPERATOR]]
+        possible = role <= STEP or (gives != ROWS and not math.isnan(space.target.values[gives]))
+        if role >= OUTPUT and gives == ROWS:
             for match in range(len(space.target.cells)):
                 possible |= space.target.cells[match, 0] == actions[action, FIELD]
+        possible &= role <= FIGURE and not strays_from_columns(space, action)
         space.enabled[action] = possible
 
 
@@ -77,12 +94,15 @@ def enumerate_rewarded(
     space = open_space(
         world, target, budget + 1, min(1 + budget * action_count, 8 * budget + action_count + 1)
     )
-    _disable_hopeless_outputs(space)
-    prefixes = np.empty((budget + 1, MAX_LENGTH), np.int32)
+    _disable_hopeless(space)
+    end, length_limit = NONE, world.max_length
+    for action in range(action_count):
+        end = action if role_of(world.actions, action) == END else end
+    prefixes = np.empty((budget + 1, length_limit), np.int32)
     row_sets = np.empty(budget + 1, np.int32)
-    found = np.empty((limit, MAX_LENGTH), np.int32)
+    found = np.empty((limit + 1, length_limit), np.int32)
     offered = np.empty(action_count, np.int32)
-    for step in range(MAX_LENGTH):
+    for step in range(length_limit):
         prefixes[0, step] = NONE
     row_sets[0] = ALL_ROWS
 
@@ -92,21 +112,29 @@ def enumerate_rewarded(
         length = length_of(prefix)
         for index in range(offer(space, prefix[:length], row_set, offered)):
             action, entry = offered[index], space.entries[row_set]
-            if space.rewarded[entry, action]:
+            role = role_of(world.actions, action)
+            if is_rewarded(space, prefix[:length], row_set, action):
+                program = found[found_count]
+                _extend(prefix, length, action, program)
+                if world.composes and role != OUTPUT:
+                    program[length + 1] = end
+                    # Only the whole answer shows whether its rows are in the right order.
+                    load(world, space.frame, program[: length + 1])
+                    if not answers_target(space, length + 1):
+                        continue
                 if found_count == limit:
                     return found[:found_before].copy(), prefix.copy()
-                _extend(prefix, length, action, found[found_count])
                 found_count += 1
-            elif ROLES[world.actions[action, OPERATOR]] != OUTPUT and tail <= budget:
+            elif role <= STEP and tail <= budget and space.results[entry, action] != row_set:
                 _extend(prefix, length, action, prefixes[tail])
                 row_sets[tail] = space.results[entry, action]
                 tail += 1
         head += 1
-    frontier = prefixes[head].copy() if head < tail else np.full(MAX_LENGTH, 0, np.int32)
+    frontier = prefixes[head].copy() if head < tail else np.full(length_limit, 0, np.int32)
     return found[:found_count].copy(), frontier
 
 
 @leaf
 def _extend(prefix: Ints, length: int, action: int, out: Ints) -> None:
-    for step in range(MAX_LENGTH):
+    for step in range(len(out)):
         out[step] = action if step == length else prefix[step]

@@ -6,13 +6,13 @@ import numpy as np
 
 from rlsys.actors.tables.beam import Scope, decisions_needed, everything_but, no_keys, search
 from rlsys.actors.tables.enumeration import has_untried, length_of, was_enumerated
+from rlsys.actors.tables.seeking import seek
 from rlsys.actors.tables.tree import (
-    ACTION,
     END_EDGE,
     FIRST_EDGE,
     PARENT,
-    ROW_SET,
     PrefixTree,
+    earns_reward,
     extend_key,
     new_tree,
     write_path,
@@ -20,10 +20,10 @@ from rlsys.actors.tables.tree import (
 )
 from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.experience import Budget, Record
-from rlsys.envs.jit import kernel, leaf, subroutine
-from rlsys.envs.tables.features.contexts import LOOKUPS
-from rlsys.envs.tables.language.grammar import MAX_LENGTH
-from rlsys.envs.tables.language.space import NONE, Space, TableWorld, Target
+from rlsys.envs.jit import kernel, subroutine
+from rlsys.envs.tables.language.results import Target
+from rlsys.envs.tables.language.space import Space
+from rlsys.envs.tables.language.world import NONE, TableWorld
 
 _MAX_EXTRA_WIDTH = 256
 
@@ -40,12 +40,6 @@ class Rollout(NamedTuple):
     tried: Ints
 
 
-@leaf
-def _is_rewarded(tree: PrefixTree, space: Space, edge: int) -> bool:
-    entry = space.entries[tree.decisions[tree.edges[edge, PARENT], ROW_SET]]
-    return space.rewarded[entry, tree.edges[edge, ACTION]]
-
-
 @subroutine
 def _add_prefixes(program: Ints, keys: set[int]) -> None:
     key = 0
@@ -58,14 +52,17 @@ def _add_prefixes(program: Ints, keys: set[int]) -> None:
 def _note_if_new(
     tree: PrefixTree, space: Space, edges: Ints, untried: Scope, memory: set[int], new: list[int]
 ) -> None:
-    program = np.empty(MAX_LENGTH, np.int32)
+    program = np.empty(space.world.max_length, np.int32)
     for edge in edges:
         write_program(tree, edge, program)
         prefix = program[: length_of(program) - 1]
-        if tree.keys[edge] not in untried.keys and not was_enumerated(prefix, untried.frontier):
+        is_old = tree.keys[edge] in untried.keys or tree.keys[edge] in memory
+        # Enumeration left out the programs that compose, so there only the memory tells.
+        is_open = space.world.composes and space.target.item_count > 0
+        if not is_old and (is_open or not was_enumerated(prefix, untried.frontier)):
             untried.keys.add(tree.keys[edge])
             new.append(edge)
-            if _is_rewarded(tree, space, edge):
+            if earns_reward(tree, space, edge):
                 _add_prefixes(program, memory)
 
 
@@ -82,10 +79,10 @@ def roll_out(
     # Wider than the count, because prefixes whose programs were all tried use up places too.
     explore_width = 4 * budget.explored + min(len(record.tried), _MAX_EXTRA_WIDTH)
     replay_width, sample_width = 2 * budget.replayed, budget.replayed + 1
-    capacity = 2 * decisions_needed(explore_width) + decisions_needed(replay_width)
-    tree, space = new_tree(
-        world, target, scores, capacity + budget.sampled * decisions_needed(sample_width), False
-    )
+    exploring = budget.sought + 1 if world.composes else 2 * decisions_needed(world, explore_width)
+    capacity = exploring + decisions_needed(world, replay_width)
+    capacity += budget.sampled * decisions_needed(world, sample_width)
+    tree, space = new_tree(world, target, scores, capacity, False)
 
     memory, untried = no_keys(), Scope(no_keys(), False, record.frontier)
     for index in range(len(record.rewarded)):
@@ -93,29 +90,32 @@ def roll_out(
     for key in record.tried:
         untried.keys.add(key)
     new = list(range(0))  # Empty, in a way that tells Numba its type.
-    if has_untried(record.frontier):
+    if world.composes and target.item_count:
+        for edge in seek(tree, space, memory, budget.explored, budget.sought):
+            _note_if_new(tree, space, np.full(1, edge), untried, memory, new)
+    elif has_untried(record.frontier):
         for sample in (False, True):
-            edges = search(tree, space, untried, budget.explored, explore_width, sample)
+            edges = search(tree, space, untried, budget.explored, explore_width, sample, 0.0)
             _note_if_new(tree, space, edges, untried, memory, new)
 
     chosen = np.full(budget.replayed + budget.sampled, NONE, np.int32)
     outside = everything_but(no_keys())
     inside = Scope(memory, True, outside.frontier)
-    edges = search(tree, space, inside, budget.replayed, replay_width, False)
+    edges = search(tree, space, inside, budget.replayed, replay_width, False, budget.least_share)
     for index in range(len(edges)):
         chosen[index] = edges[index]
         outside.keys.add(tree.keys[edges[index]])
     for index in range(budget.sampled):
-        edges = search(tree, space, outside, 1, sample_width, True)
+        edges = search(tree, space, outside, 1, sample_width, True, 0.0)
         _note_if_new(tree, space, edges, untried, memory, new)
         if len(edges):
             chosen[budget.replayed + index] = edges[0]
 
-    rewarded, rewarded_count = np.empty((len(new), MAX_LENGTH), np.int32), 0
+    rewarded, rewarded_count = np.empty((len(new), world.max_length), np.int32), 0
     tried = np.empty(len(new), np.int64)
     for index, edge in enumerate(new):
         tried[index] = tree.keys[edge]
-        if _is_rewarded(tree, space, edge):
+        if earns_reward(tree, space, edge):
             write_program(tree, edge, rewarded[rewarded_count])
             rewarded_count += 1
     lookups, decisions, paths, rewards, count = _extract(tree, space, chosen)
@@ -125,16 +125,16 @@ def roll_out(
 @subroutine
 def _extract(tree: PrefixTree, space: Space, chosen: Ints) -> tuple[Ints, Ints, Ints, Flags, int]:
     """The decisions along the chosen programs, renumbered without the rest of the tree."""
-    lookups = np.empty((tree.counts[1], LOOKUPS), np.int32)
+    lookups = np.empty((tree.counts[1], tree.lookups.shape[1]), np.int32)
     edge_decisions = np.empty(tree.counts[1], np.int32)
-    paths = np.full((len(chosen), MAX_LENGTH), NONE, np.int32)
+    paths = np.full((len(chosen), space.world.max_length), NONE, np.int32)
     rewards = np.full(len(chosen), False)
     new_first = np.full(tree.counts[0], NONE, np.int32)
     decision_count = edge_count = 0
     for index in range(len(chosen)):
         if chosen[index] == NONE:
             continue
-        rewards[index] = _is_rewarded(tree, space, chosen[index])
+        rewards[index] = earns_reward(tree, space, chosen[index])
         path = paths[index]
         write_path(tree, chosen[index], path)
         for step in range(length_of(path)):
@@ -143,7 +143,7 @@ def _extract(tree: PrefixTree, space: Space, chosen: Ints) -> tuple[Ints, Ints, 
             if new_first[decision] == NONE:
                 new_first[decision] = edge_count
                 for edge in range(first, tree.decisions[decision, END_EDGE]):
-                    for lookup in range(LOOKUPS):
+                    for lookup in range(lookups.shape[1]):
                         lookups[edge_count, lookup] = tree.lookups[edge, lookup]
                     edge_decisions[edge_count] = decision_count
                     edge_count += 1

@@ -1,6 +1,5 @@
 """Writing a program for a question, one step at a time, as a Gymnasium environment."""
 
-from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -8,21 +7,20 @@ import numpy as np
 from gymnasium import spaces
 
 from rlsys.envs.errors import DataError
-from rlsys.envs.tables.datasets.questions import EXAMPLE_SET, Split, make_examples, read_split
-from rlsys.envs.tables.language.grammar import LANGUAGE, MAX_LENGTH, Language
+from rlsys.envs.tables.datasets.questions import EXAMPLE_SET, Data, Split, make_examples, read_split
+from rlsys.envs.tables.language.grammar import FINISHED, LANGUAGE, Language
 from rlsys.envs.tables.language.literals import Kind
-from rlsys.envs.tables.language.space import (
+from rlsys.envs.tables.language.space import look_ahead
+from rlsys.envs.tables.language.world import (
     FIELD,
     LANGUAGE_INDEX,
     LITERAL,
     NONE,
     OPERATOR,
     OTHER,
-    OUTPUT,
     ROLES,
     SPAN_END,
     SPAN_START,
-    look_ahead,
 )
 from rlsys.envs.tables.linking.linker import RELATION_COUNT
 from rlsys.envs.tables.table.views import View
@@ -54,7 +52,7 @@ class TableQAEnv(gymnasium.Env[Observation, int]):
 
     def __init__(
         self,
-        data: Path | str = EXAMPLE_SET,
+        data: Data = EXAMPLE_SET,
         split: Split = "train",
         render_mode: str | None = None,
         language: Language = LANGUAGE,
@@ -79,7 +77,7 @@ class TableQAEnv(gymnasium.Env[Observation, int]):
                 (count, _ACTION_PARTS),
                 np.int32,
             ),
-            program=spaces.Box(0, count, (MAX_LENGTH,), np.int32),
+            program=spaces.Box(0, count, (language.max_length,), np.int32),
             rows=spaces.Box(0, 1, (1,), np.float32),
         )
         self._action_count, self._ended = count, True
@@ -92,7 +90,7 @@ class TableQAEnv(gymnasium.Env[Observation, int]):
         self.question = self.questions[index]
         self.problem, self._target = self._examples[index]
         self._program: list[int] = []
-        self._ended = False
+        self._phase, self._ended = 0, False
 
         seen, actions = self.problem.features, self.problem.world.actions
         self._words = np.zeros(_WORD_BUCKETS, np.int8)
@@ -119,7 +117,9 @@ class TableQAEnv(gymnasium.Env[Observation, int]):
             self._ended = True
             return self._observe(), 0.0, True, False, {"invalid_action": True}
         self._program.append(int(action))
-        self._ended = bool(ROLES[self.problem.world.actions[action, OPERATOR]] == OUTPUT)
+        role = ROLES[self.problem.world.actions[action, OPERATOR]]
+        self._phase = int(self.language.next_phases[self._phase, role])
+        self._ended = self._phase == FINISHED
         if not self._ended:
             self._look_ahead()
             return self._observe(), 0.0, False, False, {}
@@ -152,7 +152,7 @@ class TableQAEnv(gymnasium.Env[Observation, int]):
         self._mask[offered] = 1
 
     def _observe(self) -> Observation:
-        padding = [NONE] * (MAX_LENGTH - len(self._program))
+        padding = [NONE] * (self.language.max_length - len(self._program))
         return {
             "action_mask": self._mask.copy(),
             "words": self._words.copy(),

@@ -4,23 +4,29 @@ import ast
 import math
 import re
 import warnings
+from collections.abc import Sequence
 
 from rlsys.envs.errors import ProgramError
-from rlsys.envs.tables.language.declaration import Gives, Operator, Role
+from rlsys.envs.tables.language.declaration import Binding, Gives, Operator, Role
+from rlsys.envs.tables.language.grammar import FINISHED, FORBIDDEN, LANGUAGE
 from rlsys.envs.tables.language.literals import (
+    LETTERS,
     PLACES,
     STATES,
     Kind,
     Literal,
+    amount_literal,
+    letters_literal,
     place_literal,
     quantity_literal,
     state_literal,
     text_literal,
+    weekday_literal,
 )
-from rlsys.envs.tables.language.operators import OPCODES, OPERATORS
+from rlsys.envs.tables.language.operators import OPERATORS
 from rlsys.envs.tables.language.polar import YES_OR_NO
 from rlsys.envs.tables.language.program import Program, Step
-from rlsys.envs.tables.language.space import NONE
+from rlsys.envs.tables.language.world import NONE
 from rlsys.envs.tables.table import words
 from rlsys.envs.tables.table.cells import Date
 from rlsys.envs.tables.table.table import Field, Table
@@ -33,6 +39,9 @@ _VIEW_NAMES = {
     for name, *_ in NAMED_VIEWS.values()
 }
 _STATE_NAMES = {kind.name.lower(): kind for kind in STATES}
+_LETTER_NAMES = {kind.name.lower(): kind for kind in LETTERS}
+_VARIANTS = {(op.printed, op.binding): opcode for opcode, op in enumerate(OPERATORS)}
+_NAMES = dict.fromkeys(op.printed for op in OPERATORS if op.role is not Role.END)
 _DATE = re.compile(r"([0-9]{4}|xxxx)-(0[1-9]|1[0-2]|xx)-(0[1-9]|[12][0-9]|3[01]|xx)")
 
 
@@ -54,25 +63,41 @@ def parse_program(text: str, table: Table) -> Program:
         case [ast.Call(ast.Name("say"), [ast.Constant(str(yes)), ast.Constant(str(no))], []), *_]:
             truth_words, calls = (yes, no), calls[1:]
     steps = tuple(_step(call, table) for call in [node, *reversed(calls)])
-    outputs = [OPERATORS[step.operator].role is Role.OUTPUT for step in steps]
-    if any(outputs[:-1]) or not outputs[-1]:
-        raise ProgramError("a program has one output, such as cells or count, and it comes last")
+    _check_order(steps)
     if truth_words != YES_OR_NO and OPERATORS[steps[-1].operator].gives is not Gives.TRUTH:
         raise ProgramError("say follows an output that is true or false")
     return Program(table, steps, truth_words)
 
 
+def _check_order(steps: Sequence[Step]) -> None:
+    phase, previous = 0, "the start"
+    for operator in (OPERATORS[step.operator] for step in steps):
+        if phase == FINISHED or (phase := LANGUAGE.next_phases[phase, operator.role]) == FORBIDDEN:
+            raise ProgramError(f"{operator.printed} cannot come after {previous} here")
+        previous = operator.printed
+    if phase != FINISHED and LANGUAGE.next_phases[phase, Role.END] == FORBIDDEN:
+        raise ProgramError("a program needs an output, such as cells or count, and it comes last")
+
+
 def _step(node: ast.expr, table: Table) -> Step:
     match node:
-        case ast.Call(ast.Name(name), arguments, []) if name in OPCODES:
-            index = OPCODES[name]
+        case ast.Call(ast.Name(name), given, []) if name in _NAMES:
+            arguments = [a for a in given if not (isinstance(a, ast.Name) and a.id == "figure")]
         case _:
-            raise ProgramError(f"each step must call one of {', '.join(OPCODES)}")
+            raise ProgramError(f"each step must call one of {', '.join(_NAMES)}")
+    binding = Binding.NEITHER
+    if len(arguments) < len(given):
+        binding = Binding.OTHERS if arguments[:1] == given[:1] else Binding.VALUES
+    if (index := _VARIANTS.get((name, binding))) is None or len(given) - len(arguments) > 1:
+        raise ProgramError(f"{name} does not take the figure there")
     operator = OPERATORS[index]
     columns = [views for views in (operator.views, operator.other_views) if views]
     expected = ["a column"] * len(columns) + ["a literal"] * bool(operator.literals)
     if len(arguments) != len(expected):
         raise ProgramError(f"{name} takes {' and '.join(expected) or 'no arguments'}")
+    if operator.takes_amount:
+        field = _field(arguments[0], operator.views, table) if columns else NONE
+        return Step(index, field, _amount(arguments[-1], operator, table))
     if operator.literals - PLACES:
         literal = _literal(arguments[0], arguments[1], operator, table)
         if literal.kind not in operator.literals:
@@ -105,6 +130,14 @@ def _field(node: ast.expr, views: View, table: Table) -> int:
 def _literal(column: ast.expr, node: ast.expr, operator: Operator, table: Table) -> Literal:
     numeric = operator.views & ~(TEXTS | View.DATE)
     match node:
+        case ast.Constant(str(text)) if _is_weekday(column):
+            if text.lower() not in words.DAYS_NAMED:
+                raise ProgramError(f"a weekday is one of {', '.join(words.DAYS_NAMED)}")
+            return weekday_literal(table, _field(column, operator.views, table), text.lower())
+        case ast.Call(ast.Name(name), [ast.Constant(str(text))], []) if name in _LETTER_NAMES:
+            return letters_literal(
+                table, _field(column, View.TEXT, table), _LETTER_NAMES[name], text
+            )
         case ast.Constant(str(text)) | ast.Call(ast.Name("words"), [ast.Constant(str(text))], []):
             field = _field(column, operator.views & View.TEXT, table)
             if not words.split(text):
@@ -126,6 +159,17 @@ def _literal(column: ast.expr, node: ast.expr, operator: Operator, table: Table)
                 table, _field(column, numeric, table), (_number(low), _number(high))
             )
     return quantity_literal(table, _field(column, numeric, table), _number(node))
+
+
+def _is_weekday(column: ast.expr) -> bool:
+    return isinstance(column, ast.Call) and getattr(column.func, "id", None) == "weekday"
+
+
+def _amount(node: ast.expr, operator: Operator, table: Table) -> Literal:
+    match node:
+        case ast.Call(ast.Name("between"), [low, high], []) if Kind.RANGE in operator.literals:
+            return amount_literal(table, (_number(low), _number(high)))
+    return amount_literal(table, _number(node))
 
 
 def _places(node: ast.expr, table: Table) -> Literal:

@@ -45,6 +45,12 @@ class ScorerLearner(GradientLearner):
     settings: RankingSettings
 
     def loss(self, output: Tensor, batch: TrainBatch) -> tuple[Tensor, Tensors]:
+        targets = to_tensors(batch.targets, self.device)
+        return self.ranking_loss(output, targets.right, targets.present)
+
+    def ranking_loss(
+        self, scores: Tensor, right: Tensor, present: Tensor
+    ) -> tuple[Tensor, Tensors]:
         objective = listwise_loss if self.settings.abstains else pairwise_loss
-        loss = objective(output.sum(-1), *to_tensors(batch.targets, self.device))
+        loss = objective(scores.sum(-1), right, present)
         return loss, {"loss": loss.detach()}

@@ -1,16 +1,17 @@
 """The ranker of table programs, with its settings."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.tables.features.beams import Candidates, merge_beams
 from rlsys.envs.tables.features.evidence import gather_evidence
-from rlsys.envs.tables.features.problem import Problem, batches_by_size
+from rlsys.envs.tables.features.problem import Problem, batches_by_shape
 from rlsys.envs.tables.language.grammar import LANGUAGE, Language
 from rlsys.learners.ranker.npp import PaperFeature, PaperRanker
 from rlsys.learners.ranker.update import RankingSettings
@@ -20,7 +21,6 @@ from rlsys.learners.tensors import CPU, Tensors, seeded, to_tensors
 
 RankerKind = Literal["results", "paper", "none"]
 
-_SCORED_TOGETHER = 64
 # Section 5.1 of the paper, with the beam of the MAPO policy that it ranked.
 _PAPER_PRESET = {
     "kind": "paper",
@@ -76,6 +76,18 @@ class RankerSettings(RankingSettings):
         return values
 
 
+class Scores(NamedTuple):
+    """What a ranker makes of one question.
+
+    Attributes:
+        tokens: [program, step] scores of each of its beams. A program's is the sum of its row.
+        causes: [word, cause] the chance that a word puts the question out of reach, if learned.
+    """
+
+    tokens: list[Floats]
+    causes: Floats
+
+
 class Ranker(nn.Module):
     """Networks that were trained apart, and whose mean score is added to the policy's."""
 
@@ -118,48 +130,46 @@ class Ranker(nn.Module):
             settings, members.state_dict(prefix="members."), rankers[0].language
         )
 
-    def forward(self, questions: Any, evidence: Any) -> Tensor:
-        return torch.stack([member(questions, evidence) for member in self.members]).mean(0)
-
-    def score_tokens(
-        self, problems: Sequence[Problem], beams: Sequence[Sequence[Candidates]]
-    ) -> list[list[Floats]]:
-        """[program, step] scores of each problem's beams, of which it has one from each policy.
-
-        A program's score is the sum of its row.
-        """
+    def forward(self, questions: Any, evidence: Any) -> tuple[Tensor, Tensor]:
+        """The members' mean scores, and [question, word, cause] their mean chances."""
+        outputs = [member(questions, evidence) for member in self.members]
         if self.settings.kind == "paper":
-            by_policy = (
-                self._score_beams(problems, policy_beams)
-                for policy_beams in zip(*beams, strict=True)
-            )
-            scored_beams = list(map(list, zip(*by_policy, strict=True)))
+            return torch.stack(outputs).mean(0), questions.words[..., None][..., :0]
+        scores, logits = map(torch.stack, zip(*outputs, strict=True))
+        return scores.mean(0), logits.softmax(-1).mean(0)[..., 1:]
+
+    def score(
+        self, problems: Sequence[Problem], beams: Sequence[Sequence[Candidates]]
+    ) -> list[Scores]:
+        """Of each problem's beams, of which it has one from each policy."""
+        if self.settings.kind == "paper":
+            by_policy = [self._score(problems, part) for part in zip(*beams, strict=True)]
+            scored = [
+                Scores([tokens for (tokens,), _ in parts], parts[0].causes)
+                for parts in zip(*by_policy, strict=True)
+            ]
         else:
             # A scorer is blind to the policy, so it need see each program only once.
             merges = list(map(merge_beams, beams))
-            scores = self._score_beams(problems, [merged for merged, _ in merges])
-            scored_beams = [
-                [merged_scores[part] for part in places]
-                for merged_scores, (_, places) in zip(scores, merges, strict=True)
+            scores = self._score(problems, [merged for merged, _ in merges])
+            scored = [
+                Scores([tokens[part] for part in places], causes)
+                for ((tokens,), causes), (_, places) in zip(scores, merges, strict=True)
             ]
-        weight = self.settings.policy_weight
-        return [
-            [
-                part + weight * beam.step_log_probs
-                for part, beam in zip(parts, problem_beams, strict=True)
-            ]
-            for parts, problem_beams in zip(scored_beams, beams, strict=True)
-        ]
+        for (parts, _), problem_beams in zip(scored, beams, strict=True):
+            for index, beam in enumerate(problem_beams):
+                parts[index] = parts[index] + self.settings.policy_weight * beam.step_log_probs
+        return scored
 
     @torch.inference_mode()
-    def _score_beams(
-        self, problems: Sequence[Problem], beams: Sequence[Candidates]
-    ) -> list[Floats]:
-        scored: dict[int, Floats] = {}
-        for batch in batches_by_size(problems, _SCORED_TOGETHER):
+    def _score(self, problems: Sequence[Problem], beams: Sequence[Candidates]) -> list[Scores]:
+        scored = {}
+        for batch in batches_by_shape(problems):
             inputs = gather_evidence([problems[i] for i in batch], [beams[i] for i in batch])
-            scores = self(*(to_tensors(part, CPU) for part in inputs)).numpy()
-            scored |= {
-                i: padded[: len(beams[i].programs)] for i, padded in zip(batch, scores, strict=True)
-            }
+            scores, causes = self(*(to_tensors(part, CPU) for part in inputs))
+            scores = F.pad(scores, (0, self.language.max_length - scores.shape[2]))
+            for i, tokens, chances in zip(batch, scores.numpy(), causes.numpy(), strict=True):
+                scored[i] = Scores(
+                    [tokens[: len(beams[i].programs)]], chances[: len(problems[i].words)]
+                )
         return [scored[index] for index in range(len(problems))]

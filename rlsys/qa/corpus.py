@@ -5,14 +5,21 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
 from rlsys.console import log
 from rlsys.envs.errors import DataError
 from rlsys.envs.tables.datasets.drills import Drill, make_drills
-from rlsys.envs.tables.datasets.questions import Example, Question, Split, make_examples, read_split
+from rlsys.envs.tables.datasets.questions import (
+    Data,
+    Example,
+    Question,
+    Split,
+    make_examples,
+    read_split,
+    sets_of,
+)
 from rlsys.envs.tables.features.problem import Problem
 from rlsys.envs.tables.language.grammar import LANGUAGE, Language
 
@@ -68,18 +75,21 @@ class Corpus:
     language: Language
 
     @classmethod
-    def read(
-        cls, data: Path | str, splits: Sequence[Split], language: Language = LANGUAGE
-    ) -> "Corpus":
-        corpus = cls([], [], {}, {}, [], language)
-        for split, questions in [(split, read_split(data, split)) for split in splits]:
+    def read(cls, data: Data, splits: Sequence[Split], language: Language = LANGUAGE) -> "Corpus":
+        """Each set's own part of each split. In train and dev, a rewording is one more question."""
+        corpus, sets = cls([], [], {}, {}, [], language), sets_of(data)
+        for split, questions in [(split, read_split(sets, split)) for split in splits]:
+            if split != "test":
+                questions = [q for asked in questions for q in (asked, asked.rewording()) if q]
             faults: list[str] = []
             examples = make_examples(questions, faults, language)
             for fault in faults:
                 log.warning(fault)
-            # A file's dev split may be one question, and no user chose it.
-            if not examples and not (split == "dev" and Path(data).is_file()):
-                raise DataError(f"{data}: none of the {split} questions can be read")
+            readable = {questions[index].source for index in examples}
+            for source in sorted({question.source for question in questions} - readable):
+                # A file's dev split may be one question, and no user chose it.
+                if not (split == "dev" and sets[source].is_file()):
+                    raise DataError(f"{sets[source]}: none of the {split} questions can be read")
             corpus.splits[split] = range(len(corpus.examples), len(corpus.examples) + len(examples))
             lowest = -sum(map(len, corpus.unreadable.values()))
             corpus.unreadable[split] = range(lowest - (len(questions) - len(examples)), lowest)
@@ -131,6 +141,11 @@ class Corpus:
         digest, seen = hashlib.sha256(repr(self.splits).encode()), set()
         for question, (problem, _) in zip(self.questions, self.examples, strict=True):
             digest.update(repr((question.text, question.answer_text, question.table.name)).encode())
+            labels = (question.is_ordered, question.may_decline, question.columns, question.source)
+            labels_and_cause = (*labels, question.cause, question.cause_words)
+            # Only where there are any, so that runs from before there were such labels resume.
+            if any(labels_and_cause):
+                digest.update(repr(labels_and_cause).encode())
             if (question.table, question.sheet) not in seen:
                 seen.add((question.table, question.sheet))
                 digest.update(repr((problem.table.header, problem.table.columns)).encode())

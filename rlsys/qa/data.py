@@ -1,26 +1,30 @@
 """What a table QA run trains on: questions, and perhaps a model to start from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from pydantic import InstanceOf
+from pydantic import InstanceOf, field_validator
 
 from rlsys.console import log
-from rlsys.envs.tables.datasets.questions import EXAMPLE_SET, Split
+from rlsys.envs.tables.datasets.download import NAMES
+from rlsys.envs.tables.datasets.questions import EXAMPLE_SET, Split, sets_of
 from rlsys.envs.tables.language.grammar import LANGUAGE, Language
 from rlsys.qa.corpus import Corpus
 from rlsys.qa.model import Model
 from rlsys.storage.folders import Identity
 from rlsys.task import Source
 
-# Names that stand for what rlsys has or downloads, unless a file has that name.
-_DOWNLOADED, _SHIPPED = Path("wtq"), Path("default")
+# The model inside the package, unless a file has that name.
+_SHIPPED = Path("default")
 
 
 class QaSource(Source):
-    data: Path = EXAMPLE_SET
-    """A file of questions, tables and answers; a WikiTableQuestions folder; or `wtq`."""
+    data: Path | tuple[Path, ...] = EXAMPLE_SET
+    """One or several of: a file of questions, tables and answers; a folder of such files for train
+    and dev; a WikiTableQuestions folder; `wtq`; `written`."""
     init: Path | InstanceOf[Model] | None = None
     """A model to start from, or its folder; `default` is the one inside the package."""
     test: bool = False
@@ -28,14 +32,23 @@ class QaSource(Source):
     language: InstanceOf[Language] = LANGUAGE
     """The operators to train with, unless `init` has its own."""
 
+    @field_validator("data", mode="plain")
+    @classmethod
+    def _as_paths(cls, data: Any) -> Path | tuple[Path, ...]:
+        sets = data if isinstance(data, list | tuple) else [data]
+        if not sets or not all(isinstance(one, str | PathLike) for one in sets):
+            raise ValueError("give a path, or a list of paths")
+        return Path(sets[0]) if len(sets) == 1 else tuple(map(Path, sets))
+
     def within(self, folder: Path) -> Self:
-        named = {"data": _DOWNLOADED, "init": _SHIPPED}
-        kept = {
-            key: name
-            for key, name in named.items()
-            if getattr(self, key) == name and not (folder / name).exists()
-        }
-        return super().within(folder).model_copy(update=kept)
+        def placed(path: Path, names: Sequence[Path]) -> Path:
+            return path if path in names and not (folder / path).exists() else folder / path
+
+        sets = tuple(placed(path, NAMES) for path in sets_of(self.data))
+        paths: dict[str, Any] = {"data": sets if len(sets) > 1 else sets[0]}
+        if isinstance(self.init, Path):
+            paths["init"] = placed(self.init, [_SHIPPED])
+        return self.model_copy(update={key: paths[key] for key in self.model_fields_set & {*paths}})
 
     def as_begun(self, identity: Identity) -> Self:
         if "language" not in identity:
@@ -60,11 +73,13 @@ class QaData:
     def read(cls, source: QaSource) -> "QaData":
         start = _load_start(source.init) if source.init else None
         splits: list[Split] = ["train", "dev", "test"] if source.test else ["train", "dev"]
-        log.info(f"reading {source.data}")
-        corpus = Corpus.read(source.data, splits, start.language if start else source.language)
-        if source.data.is_file():
+        sets = sets_of(source.data)
+        log.info(f"reading {', '.join(map(str, sets))}")
+        corpus = Corpus.read(sets, splits, start.language if start else source.language)
+        is_one_file = len(sets) == 1 and sets[0].is_file()
+        if is_one_file:
             log.info(f"questions held out as dev: {corpus.subset('dev').size}")
-        return cls(corpus, start, source.data.is_file())
+        return cls(corpus, start, is_one_file)
 
 
 def _load_start(init: Model | Path) -> Model:

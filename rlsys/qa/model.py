@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium
 
@@ -13,9 +13,8 @@ from rlsys.actors.agent import Agent
 from rlsys.actors.tables.agent import TableAgent
 from rlsys.actors.tables.candidates import decode
 from rlsys.console import log
-from rlsys.envs.errors import DataError, LanguageError, TableError
+from rlsys.envs.errors import DataError, LanguageError
 from rlsys.envs.tables.datasets.questions import Question, pose_by_table
-from rlsys.envs.tables.features.ambiguities import date_ambiguity, is_foreign
 from rlsys.envs.tables.features.problem import Problem, ProblemMaker
 from rlsys.envs.tables.language.grammar import Language
 from rlsys.envs.tables.reading.reader import TableSource, read_table
@@ -26,14 +25,14 @@ from rlsys.learners.tables.encoder import EncoderSettings
 from rlsys.learners.tables.policy import Policy
 from rlsys.learners.tables.ranker import Ranker, RankerSettings
 from rlsys.learners.tensors import Tensors, prefixed, section
-from rlsys.qa.answers import Answer, choose
+from rlsys.qa.answering.answers import Answer
+from rlsys.qa.answering.choosing import choose
+from rlsys.qa.answering.declining import THRESHOLD, judged, threshold_of
 from rlsys.storage import StorageError, read_model, write_model
 
 POLICY_BEAM_WIDTH = 10
 
-_CHUNK = 512
-# To a ranker that knows neither noun, "the largest ocean" reads just as "the largest parcel" does.
-_MOST_CONFIDENCE_IF_FOREIGN = 0.4
+_CHUNK = 1024
 # A run knows the model that it began from by its fingerprint, so this list must never change. Newer
 # settings are among those that the run inherits and stores for itself.
 _FINGERPRINTED = """
@@ -44,12 +43,6 @@ _FINGERPRINTED = """
 _makers: weakref.WeakKeyDictionary[Table, dict[Language, ProblemMaker]] = (
     weakref.WeakKeyDictionary()
 )
-
-
-class Refusal(NamedTuple):
-    """Why a question gets no answer, in words for the person who asked."""
-
-    reason: str
 
 
 @dataclass(frozen=True)
@@ -72,44 +65,56 @@ class Model:
         """The operators that it was trained with. It answers problems that are posed in these."""
         return self.policies[0].language
 
-    def ask(self, table: TableSource, question: str) -> Answer:
-        """Answer a question about a table.
+    def ask(
+        self,
+        table: TableSource,
+        question: str,
+        *,
+        always_answer: bool = False,
+        threshold: float | None = None,
+    ) -> Answer:
+        """Answer a question about a table, or decline it.
 
         A file or DataFrame is read anew each time; a `Table`, from `read_table`, only once.
-        """
-        return self.ask_many(table, [question])[0]
 
-    def ask_many(self, table: TableSource, questions: Iterable[str]) -> list[Answer]:
+        Args:
+            always_answer: Give the best guess, however low the confidence.
+            threshold: The confidence below which to decline, if not the default.
+        """
+        return self.ask_many(table, [question], always_answer=always_answer, threshold=threshold)[0]
+
+    def ask_many(
+        self,
+        table: TableSource,
+        questions: Iterable[str],
+        *,
+        always_answer: bool = False,
+        threshold: float | None = None,
+    ) -> list[Answer]:
         """Answer questions about one table, in batches."""
         if isinstance(questions, str):
             raise DataError("ask_many takes a list of questions; for one question, use ask")
-        table, texts = read_table(table), list(questions)
-        answers = []
-        for answer in self.answer([_pose(table, text, self.language) for text in texts]):
-            if isinstance(answer, Refusal):
-                raise TableError(answer.reason)
-            answers.append(answer)
-        return [replace(answer, question=text) for answer, text in zip(answers, texts, strict=True)]
+        threshold, table = threshold_of(threshold, always_answer), read_table(table)
+        return self.answer([_pose(table, text, self.language) for text in questions], threshold)
 
-    def predict(self, questions: Sequence[Question]) -> Iterator[tuple[int, Answer]]:
+    def predict(
+        self,
+        questions: Sequence[Question],
+        *,
+        always_answer: bool = False,
+        threshold: float | None = None,
+    ) -> Iterator[tuple[int, Answer]]:
         """The index and answer of each question that can be read; the others are logged."""
+        threshold = threshold_of(threshold, always_answer)
         faults: list[str] = []
         for problems in _in_chunks(pose_by_table(questions, faults, self.language)):
-            for index, answer in zip(problems, self.answer(list(problems.values())), strict=True):
-                if isinstance(answer, Refusal):
-                    faults.append(f"question {questions[index].id}: {answer.reason}")
-                else:
-                    yield index, replace(answer, question=questions[index].text)
+            yield from zip(problems, self.answer(list(problems.values()), threshold), strict=True)
         for fault in faults:
             log.warning(fault)
 
-    def answer(self, problems: Sequence[Problem]) -> list[Answer | Refusal]:
-        """What a user is told of each problem.
-
-        An answer that rests on an ambiguous date is refused, and the confidence is capped where
-        the question names nothing in its table.
-        """
-        return list(map(_finished, self.solve(problems)))
+    def answer(self, problems: Sequence[Problem], threshold: float = THRESHOLD) -> list[Answer]:
+        """What a user is told of each problem: an answer, or why it is declined."""
+        return [judged(answer, threshold) for answer in self.solve(problems)]
 
     @small_network_mode()
     def solve(self, problems: Sequence[Problem]) -> list[Answer]:
@@ -120,10 +125,10 @@ class Model:
             )
         settings = self.ranker.settings if self.ranker else None
         width = settings.beam_width if settings else POLICY_BEAM_WIDTH
-        beams = list(
-            zip(*(decode(policy, problems, width) for policy in self.policies), strict=True)
-        )
-        scores = self.ranker.score_tokens(problems, beams) if self.ranker else [()] * len(beams)
+        attends = bool(settings and settings.kind == "paper")
+        by_policy = (decode(policy, problems, width, attends) for policy in self.policies)
+        beams = list(zip(*by_policy, strict=True))
+        scores = self.ranker.score(problems, beams) if self.ranker else [None] * len(beams)
         return [
             choose(*question, settings, self.calibration)
             for question in zip(problems, beams, scores, strict=True)
@@ -165,7 +170,7 @@ class Model:
             "language": self.language.description(),
             "policies": [policy.encoder.settings.model_dump() for policy in self.policies],
             "ranker": self.ranker.settings.model_dump() if self.ranker else None,
-            "calibration": self.calibration._asdict(),
+            "calibration": self.calibration.description(),
         }
         return description, weights
 
@@ -191,8 +196,7 @@ class Model:
                 ranker = Ranker.from_weights(
                     RankerSettings(**description["ranker"]), section("ranker", weights), language
                 )
-            slopes = {name: float(value) for name, value in description["calibration"].items()}
-            return cls(policies, ranker, Calibration(**slopes))
+            return cls(policies, ranker, Calibration.from_description(description["calibration"]))
 
 
 def _fingerprinted(settings: dict[str, Any]) -> dict[str, Any]:
@@ -208,13 +212,6 @@ def _in_chunks(by_table: Iterable[dict[int, Problem]]) -> Iterator[dict[int, Pro
             yield waiting
             waiting = {}
     yield waiting
-
-
-def _finished(answer: Answer) -> Answer | Refusal:
-    if ambiguity := date_ambiguity(answer.problem, answer.beam[0].actions):
-        return Refusal(ambiguity)
-    most = _MOST_CONFIDENCE_IF_FOREIGN if is_foreign(answer.problem) else 1.0
-    return replace(answer, confidence=min(answer.confidence, most))
 
 
 def _pose(table: Table, question: str, language: Language) -> Problem:

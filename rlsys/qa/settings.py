@@ -12,6 +12,8 @@ class SearchSettings(RolloutSettings):
     """Row programs of each question after which every output is tried, before training."""
     stored: int = Field(default=256, ge=1, le=1_000_000)
     """Enumeration also stops when it has found this many rewarded programs."""
+    sought: int = Field(default=200, ge=0, le=10_000)
+    """Most prefixes that a rollout expands in search of programs that enumeration did not find."""
 
 
 class PolicySettings(MapoSettings):

@@ -213,9 +213,9 @@ def _ranker(
 ) -> GradedRankerStage:
     folder = f"rankers/{name}/{ranker}/seed-{seed}"
     # An arm's rankers share their beams.
-    width = max(settings.training_width for settings in arm.rankers.values())
+    rankers = arm.rankers.values()
     beams = tuple(
-        BeamStage.of(policy, policy.validation if arm.folds else policy.training, width, corpus)
+        BeamStage.of(policy, policy.validation if arm.folds else policy.training, rankers, corpus)
         for policy in policies
     )
     held_out = corpus.subset("dev")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from rlsys import runs
 from rlsys.console import log
 from rlsys.distributed.pool import Pool
+from rlsys.envs.tables.datasets.questions import Data
 from rlsys.qa.corpus import Subset
 from rlsys.qa.data import QaData, QaSource
 from rlsys.qa.evaluation import calibrated, grade, marks_of
@@ -110,12 +111,13 @@ TASK = QaTask()
 
 
 def train(
-    data: Path | str, out: Path | str, *, init: Model | Path | str | None = None, **settings: Any
+    data: Data, out: Path | str, *, init: Model | Path | str | None = None, **settings: Any
 ) -> Model:
     """Learn to answer questions, as `rlsys qa train` does. The same `out` resumes a run.
 
     Args:
-        data: A file of questions, tables and answers; a WikiTableQuestions folder; or "wtq".
+        data: A file of questions, tables and answers; a folder of such files for train and dev;
+            a WikiTableQuestions folder; "wtq"; "written"; or a list of these.
         out: The run's folder.
         init: A model to start from, or its folder; "default" is the one inside the package.
         settings: The keys of a `--config` file, such as `epochs=8`, `max_seconds=60` or
@@ -147,12 +149,12 @@ def _policy(config: TrainSettings, data: QaData) -> MainPolicyStage:
 def _scorers(config: TrainSettings, data: QaData, policy: PolicyStage) -> Sequence[ScorerStage]:
     if config.ranker.kind == "none":
         return []
-    corpus, width = data.corpus, config.ranker.training_width
-    beams = [BeamStage.of(policy, policy.training, width, corpus)]
+    corpus, rankers = data.corpus, [config.ranker]
+    beams = [BeamStage.of(policy, policy.training, rankers, corpus)]
     if (count := min(config.ranker.folds, corpus.table_count(("train",)))) >= 2:
         # Stacking: each question's beam comes from a policy that never saw its table.
         beams = [
-            BeamStage.of(_without_fold(policy, fold, number), fold, width, corpus)
+            BeamStage.of(_without_fold(policy, fold, number), fold, rankers, corpus)
             for number, fold in enumerate(corpus.folds(("train",), count))
         ]
     return ScorerStage.members(

@@ -29,7 +29,7 @@ _ORDER, _SEARCH, _DROPOUT = range(3)
 
 class RolloutSettings(Settings):
     explored: int = Field(default=4, ge=0, le=1000)
-    """Untried programs that a rollout takes by beam search, and again by sampling."""
+    """Most new programs that each of a rollout's searches takes; 0 turns exploration off."""
     replayed: int = Field(default=32, ge=1, le=1000)
     """Programs of the memory, the most probable, over which the expectation is taken."""
     sampled: int = Field(default=1, ge=1, le=1000)
@@ -224,17 +224,20 @@ class MapoTrainer(Trainer):
         search, objective = self.settings.search, self.settings.update.objective
         random = self._random(_SEARCH, step)
         records = [self.memory.records[question] for question in questions]
-        budget = Budget(search.explored, search.replayed, search.sampled)
-        if objective == "reinforce":
-            budget = Budget(0, 0, search.replayed + search.sampled)
-        elif objective == "iml":
+        if objective == "iml":
             # IML weighs the whole memory alike, so it replays a random part and not the best.
             records = [
                 r._replace(rewarded=random.permutation(r.rewarded)[: search.replayed])
                 for r in records
             ]
         seeds = np.random.default_rng(random.integers(2**63)).integers(2**32, size=len(questions))
-        return Assignment(questions, records, budget, seeds.tolist())
+        return Assignment(questions, records, self._budget(), seeds.tolist())
+
+    def _budget(self) -> Budget:
+        search = self.settings.search
+        if self.settings.update.objective == "reinforce":
+            return Budget(0, 0, search.replayed + search.sampled)
+        return Budget(search.explored, search.replayed, search.sampled)
 
     def _random(self, purpose: int, index: int) -> np.random.Generator:
         return np.random.default_rng([self.settings.seed, purpose, index])

@@ -12,12 +12,12 @@ from torch import nn
 from rlsys.distributed.trainer import Trainer
 from rlsys.distributed.workers import Metrics, Workers
 from rlsys.learners.learner import TrainBatch
-from rlsys.learners.ranker.update import RankingSettings, ScorerLearner, marked_beams
+from rlsys.learners.ranker.update import RankingSettings, ScorerLearner
 from rlsys.learners.tensors import Tensors
 from rlsys.storage import WEIGHTS, write_tensors
 
-# From some examples, the scorer's inputs, and for each beam which of its programs are right.
-Collate = Callable[[Sequence[Any]], tuple[tuple[Any, ...], Sequence[list[bool]]]]
+# From some examples, the scorer's inputs and its learner's targets, such as `MarkedBeams`.
+Collate = Callable[[Sequence[Any]], tuple[tuple[Any, ...], Any]]
 
 
 class ScorerTrainer(Trainer):
@@ -36,8 +36,9 @@ class ScorerTrainer(Trainer):
         batches: Sequence[Sequence[Any]],
         collate: Collate,
         random: np.random.Generator,
+        learner: type[ScorerLearner] = ScorerLearner,
     ) -> None:
-        self.network, self.make_learner = network, partial(ScorerLearner, settings=settings)
+        self.network, self.make_learner = network, partial(learner, settings=settings)
         self._batches, self._collate = batches, collate
         self._collated: dict[int, list[TrainBatch]] = {}
         passes = max(settings.epochs, math.ceil(settings.min_steps / len(batches)))
@@ -64,6 +65,6 @@ class ScorerTrainer(Trainer):
         batch = self._batches[number]
         part = batch[rank::count]
         # With no batch at all, a learner would leave the others waiting for its gradient.
-        inputs, right = self._collate(part or batch[:1])
+        inputs, targets = self._collate(part or batch[:1])
         share = len(part) / len(batch)
-        return TrainBatch(inputs, marked_beams(right), seed=self._seed + rank, share=share)
+        return TrainBatch(inputs, targets, seed=self._seed + rank, share=share)

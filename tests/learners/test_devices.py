@@ -1,5 +1,6 @@
 """torch's meta device holds no values, so a tensor made on the CPU, or read back, is an error."""
 
+import numpy as np
 import pytest
 import torch
 
@@ -7,11 +8,13 @@ from rlsys.actors.tables.actor import TableActor, first_record
 from rlsys.actors.tables.candidates import decode
 from rlsys.envs.experience import Assignment, Budget
 from rlsys.envs.tables.features.evidence import gather_evidence
+from rlsys.learners.learner import TrainBatch
 from rlsys.learners.mapo.update import UpdateSettings, policy_loss
-from rlsys.learners.ranker.losses import listwise_loss, pairwise_loss
+from rlsys.learners.ranker.update import ScorerLearner, marked_beams
 from rlsys.learners.tables.encoder import EncoderSettings, build_vocabulary
 from rlsys.learners.tables.policy import Policy
 from rlsys.learners.tables.ranker import Ranker, RankerSettings
+from rlsys.learners.tables.scorer import DecliningLearner, MarkedQuestions
 from rlsys.learners.tensors import to_tensors
 from tests.support.worlds import MEDALS, example
 
@@ -43,12 +46,18 @@ def test_the_policys_gradient_stays_on_its_device(objective):
     assert has_gradients_on_the_device(policy)
 
 
-@pytest.mark.parametrize(("kind", "loss"), [("results", listwise_loss), ("paper", pairwise_loss)])
-def test_the_rankers_gradient_stays_on_its_device(kind, loss):
+@pytest.mark.parametrize(
+    ("kind", "loss", "learner"),
+    [("results", "listwise", DecliningLearner), ("paper", "pairwise", ScorerLearner)],
+)
+def test_the_rankers_gradient_stays_on_its_device(kind, loss, learner):
     beams = decode(new_policy(), [EXAMPLE.problem], 5)
     questions, evidence = (
         to_tensors(part, META) for part in gather_evidence([EXAMPLE.problem], beams)
     )
-    ranker = Ranker(RankerSettings(kind=kind), VOCABULARY).to(META).train()
-    loss(ranker(questions, evidence).sum(-1), evidence.present, evidence.present).backward()
-    assert has_gradients_on_the_device(ranker)
+    settings = RankerSettings(kind=kind, loss=loss)
+    scorer = Ranker(settings, VOCABULARY).members[0].to(META).train()
+    causes = np.zeros(questions.words.shape, np.int64)
+    batch = TrainBatch((), MarkedQuestions(*marked_beams([[True] + [False] * 4]), causes))
+    learner(scorer, settings).loss(scorer(questions, evidence), batch)[0].backward()
+    assert has_gradients_on_the_device(scorer)

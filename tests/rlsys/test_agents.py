@@ -12,12 +12,13 @@ from rlsys.actors.tables.candidates import decode
 from rlsys.custom import CustomSettings, Solver
 from rlsys.envs.parsing.mdp.features import starting_weights
 from rlsys.envs.replay import Replayer
-from rlsys.envs.tables.language.grammar import LANGUAGE
+from rlsys.envs.tables.language.grammar import LANGUAGE, Language
+from rlsys.envs.tables.language.world import END, OPERATOR, ROLES
 from rlsys.examples.countdown import Countdown
 from rlsys.learners.custom import FlatPolicy
 from rlsys.learners.tables.encoder import EncoderSettings
 from rlsys.learners.tables.policy import Policy
-from tests.support.worlds import unpadded
+from tests.support.worlds import ONE_OUTPUT, unpadded
 
 TABLES, PARSING = "rlsys.envs:TableQA-v0", "rlsys.envs:AgendaParsing-v0"
 COUNTDOWN = "rlsys.examples.countdown:Countdown-v0"
@@ -43,14 +44,20 @@ def untrained(language, *seeds):
     return Model(tuple(Policy.from_seed(settings, vocabulary, seed, language) for seed in seeds))
 
 
-def test_a_greedy_program_is_that_of_a_beam_of_one_unless_stopping_early_is_likelier():
-    model = Model.load()
+def ends_of(problem):
+    """The action `end`, in a language that has it. A beam leaves it out of its programs."""
+    return np.flatnonzero(ROLES[problem.world.actions[:, OPERATOR]] == END).tolist()
+
+
+def test_a_greedy_program_is_that_of_a_beam_of_one_unless_stopping_early_is_likelier(run):
+    model = Model.load(run)
     env = make(TABLES, split="dev", language=model.language)
     agent, returns, same = model.agent(env), [], []
     for question in range(len(env.unwrapped.questions)):
         actions, info = play(env, agent, options={"question": question})
         (beam,) = decode(model.policies[0], [env.unwrapped.problem], 1)
-        (best,) = unpadded(beam.programs)
+        (best,), ends = unpadded(beam.programs), ends_of(env.unwrapped.problem)
+        actions = tuple(action for action in actions if action not in ends)
         # The beam also keeps the outputs that it passes on its way.
         assert actions == best or (
             len(best) < len(actions) and actions[: len(best) - 1] == best[:-1]
@@ -62,10 +69,15 @@ def test_a_greedy_program_is_that_of_a_beam_of_one_unless_stopping_early_is_like
 
 
 @pytest.mark.parametrize("seeds", [(0,), (0, 1)])
-def test_a_programs_steps_multiply_to_its_mean_probability_in_the_beams(seeds, tmp_path):
+@pytest.mark.parametrize(
+    "language",
+    [ONE_OUTPUT, Language.from_description(LANGUAGE.description() | {"max_length": 3})],
+    ids=["one output", "composing"],
+)
+def test_a_programs_steps_multiply_to_its_mean_probability_in_the_beams(language, seeds, tmp_path):
     (tmp_path / "trees.csv").write_text("Name,Size\nash,2\nelm,1\noak,2\n")
     (tmp_path / "asked.csv").write_text("question,table,answer\nsize of elm?,trees.csv,1\n")
-    model = untrained(LANGUAGE.without("where_not", "first", "last", "previous"), *seeds)
+    model = untrained(language.without("where_not", "first", "last", "previous"), *seeds)
     env = make(TABLES, data=tmp_path / "asked.csv", language=model.language)
     agent, expected = model.agent(env), Counter()
     env.reset()
@@ -76,9 +88,12 @@ def test_a_programs_steps_multiply_to_its_mean_probability_in_the_beams(seeds, t
     assert expected.total() == pytest.approx(1)
     for actions, chance in expected.items():
         (observation, _), product = env.reset(), 1.0
-        for action in actions:
+        for action in (*actions, *ends_of(env.unwrapped.problem)):
             product *= agent.probabilities(observation)[action]
-            observation = env.step(action)[0]
+            observation, _, terminated, *_ = env.step(action)
+            if terminated:
+                break
+        assert terminated
         assert product == pytest.approx(chance, rel=1e-4)
 
 

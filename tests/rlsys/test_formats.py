@@ -9,8 +9,10 @@ import pytest
 import torch
 
 from rlsys.custom.model import Solver
+from rlsys.envs.tables.datasets.questions import read_split
 from rlsys.learners.tensors import section
 from rlsys.parser.model import Parser
+from rlsys.qa.evaluation import evaluate
 from rlsys.qa.model import Model
 from rlsys.storage import DESCRIPTION, read_json, read_tensors, write_tensors
 from rlsys.storage.checkpoints import CHECKPOINT
@@ -23,6 +25,9 @@ TRAIN = {
     "parser": "parser train --grammar grammar --treebank treebank --config parser.toml",
     "custom": f"custom train --env {COUNTDOWN} --config custom.toml",
 }
+# The last model that was shipped in the language that does not compose.
+RELEASED_QA = ROOT / "tests/formats/released-qa"
+PREDICT = "qa predict --always-answer"
 GRAMMAR = ("parser", "grammar", "treebank", "--config", "grammar.toml", "--out", "grammar")
 # Another CPU rounds otherwise, and Adam makes whole steps of that in the few weights whose true
 # gradient is 0. So it is the mean gap that tells: under 1e-6 when right, and over 1e-4 when not.
@@ -97,9 +102,8 @@ def test_every_model_opens():
 @pytest.mark.parametrize(
     ("answers", "command"),
     [
-        ("qa-finished.tsv", "qa predict questions/train.tsv --model qa-finished"),
-        ("qa-sweep.tsv", "qa predict questions/train.tsv --model qa-sweep"),
-        ("shipped-qa.tsv", "qa predict answers/workplace/dev.csv"),
+        ("qa-finished.tsv", f"{PREDICT} questions/train.tsv --model qa-finished"),
+        ("qa-sweep.tsv", f"{PREDICT} questions/train.tsv --model qa-sweep"),
         ("grammar.mrg", "parser parse answers/sentences.txt --model grammar"),
         ("parser-finished.mrg", "parser parse answers/sentences.txt --model parser-finished"),
         ("parser-sweep.mrg", "parser parse answers/sentences.txt --model parser-sweep"),
@@ -108,6 +112,20 @@ def test_every_model_opens():
 )
 def test_a_model_gives_the_recorded_answers(rlsys, answers, command):
     assert rlsys(*command.split()) == Path("answers", answers).read_text("utf-8")
+
+
+def test_the_released_qa_model_gives_the_recorded_answers(rlsys):
+    assert not Model.load(RELEASED_QA).language.composes
+    printed = rlsys(*PREDICT.split(), "answers/workplace/dev.csv", "--model", RELEASED_QA)
+    assert printed == Path("answers/shipped-qa.tsv").read_text("utf-8")
+
+
+def test_the_released_qa_model_keeps_its_accuracy(shared):
+    questions = read_split(shared / "data" / "wtq", "dev")
+    tables = set(sorted({question.table for question in questions})[::4])
+    grades = evaluate(Model.load(RELEASED_QA), [q for q in questions if q.table in tables])
+    # As commit df2eb6c, the last that shipped it, graded the same questions.
+    assert (grades.questions, grades.accuracy) == (676, pytest.approx(462 / 676, abs=0.01))
 
 
 def test_a_solver_earns_the_recorded_reward():

@@ -1,11 +1,13 @@
 """A slow and obvious version of the language, the oracle for the kernels.
 
+It knows plain programs: row operators and one output. Those that compose are checked with pandas.
 Rows are sorted lists, numbers are exact fractions, and a missing value is a missing key.
 """
 
 import datetime
 import math
 import operator
+import statistics
 from collections import Counter
 from decimal import Context
 from fractions import Fraction
@@ -16,14 +18,16 @@ import pytest
 
 from rlsys.envs.errors import ProgramError
 from rlsys.envs.tables.language.declaration import Gives, Role
-from rlsys.envs.tables.language.grammar import SHAPES
 from rlsys.envs.tables.language.literals import Kind
 from rlsys.envs.tables.language.operators import OPERATORS
-from rlsys.envs.tables.language.space import COLUMN, SPAN_END, SPAN_START
+from rlsys.envs.tables.language.world import COLUMN, MARKED, OPERATOR, SPAN_END, SPAN_START
 from rlsys.envs.tables.table import words
 from rlsys.envs.tables.table.views import View
 
 _OUTCOMES = {Kind.WON: operator.gt, Kind.LOST: operator.lt, Kind.DRAWN: operator.eq}
+_LETTERS = {Kind.PART: operator.contains, Kind.PREFIX: str.startswith, Kind.SUFFIX: str.endswith}
+_ROW_ROLES = {Role.FILTER: "F", Role.UNION: "U", Role.STEP: "S"}
+_INEXACT = {"average", "percentile", "variance", "deviation", "correlation"}
 
 
 @lru_cache(maxsize=256)
@@ -66,6 +70,12 @@ def _sides(table, field, kind, quantity):
 @lru_cache(maxsize=1024)
 def _matching(table, field, kind, value):
     everything = set(range(table.row_count))
+    if table.fields[field].view is View.WEEKDAY:
+        dates = _view(table, table.fields[field].column, View.DATE)
+        days = {row: datetime.date(*_date_parts(date)) for row, date in dates.items() if date % 100}
+        return {row for row, day in days.items() if f"{day:%A}" in words.DAYS_NAMED[value]}
+    if kind in _LETTERS:
+        return {r for r in everything if _LETTERS[kind](table.columns[field][r].lower(), value)}
     if kind in (Kind.CELL, Kind.WORDS):
         phrase, *cells = [
             "|".join(["", *map(words.key, words.split(text)), ""])
@@ -155,6 +165,30 @@ class _Call:
     def ranked(self, reverse):
         return self.holding(self.placed(sorted(self.values, reverse=reverse)))
 
+    def first_ranked(self, reverse):
+        known = [row for row in self.rows if row in self.column]
+        is_several = self.step.literal.kind is Kind.COUNT and self.number > 1
+        return is_several and sorted(known, key=self.column.get, reverse=reverse)[: self.number]
+
+    def or_compared(self, holds):
+        return {*self.rows, *_Call(self.table, self.step, self.everything).compared(holds)}
+
+    def quantile(self, share):
+        if not (self.values and 0 <= share <= 1):
+            return None
+        values, place = sorted(self.values), (len(self.values) - 1) * share
+        low, high = values[math.floor(place)], values[math.ceil(place)]
+        return low + (high - low) * (place % 1)
+
+    def spread(self, measure):
+        return Fraction(measure(map(Fraction, self.values))) if len(self.values) > 1 else None
+
+    def correlation(self):
+        both = [row for row in self.rows if row in self.column and row in self.other]
+        sides = [[float(side[row]) for row in both] for side in (self.column, self.other)]
+        varies = all(len(set(side)) > 1 for side in sides)
+        return Fraction(statistics.correlation(*sides)) if varies else None
+
     def best_group(self, pick, figure):
         counted = [row for row in self.rows if row in self.column and row in self.other]
         groups = {
@@ -202,6 +236,8 @@ class _Call:
 _ON_ANY_ROWS = {
     "count": lambda c: len(c.rows),
     "any": lambda c: bool(c.rows),
+    "none": lambda c: not c.rows,
+    "every": lambda c: c.rows == c.everything,
     "includes": lambda c: any(row in c.matches for row in c.rows),
     "count_above": lambda c: len(c.rows) > c.number,
     "count_at_least": lambda c: len(c.rows) >= c.number,
@@ -217,6 +253,12 @@ _ON_SOME_ROWS = {
     "exceeds": lambda c: [
         row for row in c.rows if c.column.get(row, -math.inf) > c.other.get(row, math.inf)
     ],
+    "equal_to": lambda c: c.compared(lambda low, high: low >= 0 >= high),
+    "equals": lambda c: [r for r in c.rows if c.column.get(r, math.inf) == c.other.get(r)],
+    "top": lambda c: c.first_ranked(reverse=True),
+    "bottom": lambda c: c.first_ranked(reverse=False),
+    "sharing": lambda c: c.holding(set(c.values), c.everything),
+    "not_sharing": lambda c: c.holding({*c.column.values()} - {*c.values}, c.everything),
     "next": lambda c: c.shifted(1),
     "previous": lambda c: c.shifted(-1),
     "all_after": lambda c: c.everything[c.rows[-1] + 1 :],
@@ -226,7 +268,19 @@ _ON_SOME_ROWS = {
     "or_last": lambda c: {*c.rows, c.everything[-1]},
     "or_argmax": lambda c: {*c.rows, *_Call(c.table, c.step, c.everything).extreme(max)},
     "or_argmin": lambda c: {*c.rows, *_Call(c.table, c.step, c.everything).extreme(min)},
+    "or_above": lambda c: c.or_compared(lambda low, high: high > 0),
+    "or_at_least": lambda c: c.or_compared(lambda low, high: low >= 0),
+    "or_below": lambda c: c.or_compared(lambda low, high: low < 0),
+    "or_at_most": lambda c: c.or_compared(lambda low, high: high <= 0),
     "cells": lambda c: c.cells(c.values),
+    "all_cells": lambda c: tuple(cells[row] for row in c.rows for cells in c.table.columns),
+    "maximum": lambda c: max(c.values, default=None),
+    "minimum": lambda c: min(c.values, default=None),
+    "median": lambda c: c.quantile(Fraction(1, 2)),
+    "percentile": lambda c: c.quantile(Fraction(c.step.literal.value) / 100),
+    "variance": lambda c: c.spread(statistics.variance),
+    "deviation": lambda c: c.spread(statistics.stdev),
+    "correlation": _Call.correlation,
     "count_difference": lambda c: abs(len(c.rows) - len(c.matches)),
     "sum_both": lambda c: c.of_sums(operator.add),
     "gap_between": lambda c: c.of_sums(lambda one, other: abs(one - other)),
@@ -269,15 +323,16 @@ _ON_SEVERAL_ROWS = {
 TWINS = _ON_ANY_ROWS | _ON_SOME_ROWS | _ON_ONE_ROW | _ON_SEVERAL_ROWS
 
 
-def apply(table, step, rows):
+def apply(table, step, rows, composes=True):
     """A list of rows, a number, a truth, a tuple of texts, or None where the step has no result."""
     name, role = OPERATORS[step.operator].name, OPERATORS[step.operator].role
     needs = (_ON_ANY_ROWS, _ON_SOME_ROWS, _ON_ONE_ROW, _ON_SEVERAL_ROWS)
-    fits = (True, len(rows) > 0, len(rows) == 1, len(rows) > 1)
+    fewest = 1 if composes and role is Role.FIGURE else 2
+    fits = (True, len(rows) > 0, len(rows) == 1, len(rows) >= fewest)
     if not any(fit and name in twins for fit, twins in zip(fits, needs, strict=True)):
         return None
     result = TWINS[name](_Call(table, step, rows))
-    if role is Role.OUTPUT:
+    if role not in _ROW_ROLES:
         return result
     return sorted(result) if result or role is Role.FILTER else None
 
@@ -290,13 +345,29 @@ def _printed(result, truth_words):
     return result
 
 
+def is_plain(program):
+    *before, last = (OPERATORS[step.operator] for step in program.steps)
+    return last.name in TWINS and all(declared.role in _ROW_ROLES for declared in before)
+
+
+def _in_order(table, ranking, step, rows):
+    """After a step that takes so many rows, cells are listed by its field, repeats and all."""
+    sign, keys = OPERATORS[ranking.operator].direction, _column(table, ranking.field)
+    rows = sorted(rows, key=lambda row: sign * keys.get(row, sign * math.inf) if sign else 0)
+    return tuple(cell for row in rows for cell in apply(table, step, [row]) or ())
+
+
 def run(program):
     """The answer, or None."""
-    state = list(range(program.table.row_count))
+    table, state, ranking = program.table, list(range(program.table.row_count)), None
     for step in program.steps:
-        state = apply(program.table, step, state)
+        rows, state = state, apply(table, step, state)
         if state is None:
             return None
+        if OPERATORS[step.operator].role is Role.CELLS and ranking:
+            return _in_order(table, ranking, step, rows)
+        if step.literal and step.literal.kind is Kind.COUNT and step.literal.value > 1:
+            ranking = step
     return _printed(state, program.truth_words)
 
 
@@ -305,28 +376,29 @@ def agrees(program):
     if (expected := run(program)) is None:
         with pytest.raises(ProgramError, match="no result"):
             program.run()
-    elif OPERATORS[program.steps[-1].operator].name == "average":
-        assert float(*program.run().answer) == pytest.approx(float(*expected), rel=1e-13), program
+    elif OPERATORS[program.steps[-1].operator].name in _INEXACT:
+        assert float(*program.run().answer) == pytest.approx(float(*expected), rel=1e-11), program
     else:
         assert program.run().answer == expected, (program, expected)
     return expected is not None
 
 
 class Mask:
-    """The rules for what the search is offered."""
+    """The rules for which row operators and first outputs the search is offered."""
 
     def __init__(self, problem):
         self.problem, parts = problem, problem.world.actions.tolist()
-        self.steps = problem.program(range(len(parts))).steps
-        self.operators = [OPERATORS[step.operator] for step in self.steps]
+        # `end` is no step, and is the only action that leaves a program empty.
+        self.steps = [(*problem.program([a]).steps, None)[0] for a in range(len(parts))]
+        self.operators = [OPERATORS[part[OPERATOR]] for part in parts]
         self.words = [range(part[SPAN_START], part[SPAN_END]) for part in parts]
         self.columns = [part[COLUMN] for part in parts]
         self.everything = list(range(problem.table.row_count))
-        self._results = {}
+        self.composes, self._results = problem.language.composes, {}
 
     def _result(self, action, rows):
         if (key := (action, *rows)) not in self._results:
-            self._results[key] = apply(self.problem.table, self.steps[action], rows)
+            self._results[key] = apply(self.problem.table, self.steps[action], rows, self.composes)
         return self._results[key]
 
     def _takes_its_words(self, prefix, action):
@@ -334,7 +406,7 @@ class Mask:
         if not span or self.operators[action].gives is Gives.TRUTH:
             return True
         is_free = all(set(span).isdisjoint(self.words[earlier]) for earlier in prefix)
-        if role is Role.STEP:
+        if role is Role.STEP or self.operators[action].name == "percentile":
             return is_free
         last = prefix[-1] if prefix else None
         if last is None or not self.words[last] or self.operators[last].role is Role.STEP:
@@ -344,6 +416,8 @@ class Mask:
         if role is Role.UNION and span[0] == self.words[last][0]:
             return self.columns[last] < self.columns[action]
         stays = role is Role.FILTER or self.columns[last] == self.columns[action]
+        between = self.problem.words[:MARKED][self.words[last].stop : span.start]
+        stays |= self.composes and role is Role.UNION and bool({"or", "nor"} & set(between))
         return is_free and stays and self.words[last][0] < span[0]
 
     def offered(self, prefix):
@@ -351,12 +425,14 @@ class Mask:
         rows, found = self.everything, {}
         for action in prefix:
             rows = self._result(action, rows)
-        shape = "".join(self.operators[action].role.name[0] for action in prefix)
-        roles = {full[len(shape) :][:1] for full in SHAPES if full.startswith(shape)} | {"O"}
+        shape = "".join(_ROW_ROLES[self.operators[action].role] for action in prefix)
         for action, declared in enumerate(self.operators):
-            if declared.role.name[0] in roles and self._takes_its_words(prefix, action):
+            is_in_shape = shape + _ROW_ROLES.get(declared.role, "") in self.problem.language.stages
+            if declared.name in TWINS and is_in_shape and self._takes_its_words(prefix, action):
                 result = self._result(action, rows)
-                if result not in (None, rows, self.everything):
+                is_condition = declared.role is Role.FILTER and declared.literals
+                may_stay = self.composes and is_condition and declared.name != "where_not"
+                if result is not None and (may_stay or result not in (rows, self.everything)):
                     found[action] = _printed(result, self.problem.truth_words)
         return found
 
@@ -370,5 +446,5 @@ def _programs(mask, prefix):
 
 
 def all_programs(problem):
-    """Every program that the search is offered, as actions, with its answer."""
+    """Every plain program that the search is offered, as actions, with its answer."""
     return _programs(Mask(problem), ())

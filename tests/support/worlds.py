@@ -6,8 +6,16 @@ from rlsys.envs.tables.datasets.questions import Example
 from rlsys.envs.tables.datasets.scoring import TargetFinder, gold_answer
 from rlsys.envs.tables.features.contexts import context_count
 from rlsys.envs.tables.features.problem import ProblemMaker
+from rlsys.envs.tables.language.grammar import FINISHED, LANGUAGE, Language
+from rlsys.envs.tables.language.results import NO_TARGET
+from rlsys.envs.tables.language.space import look_ahead
+from rlsys.envs.tables.language.world import OPERATOR, ROLES
+from rlsys.envs.tables.syntax import parse_program
 from rlsys.envs.tables.table import Table
 from rlsys.qa.settings import TrainSettings
+
+# The first output ends a program, so that all of them can be enumerated.
+ONE_OUTPUT = Language(LANGUAGE.names, LANGUAGE.stages)
 
 MEDALS = Table.from_rows(
     ["Nation", "Gold", "Score", "Date", "Region"],
@@ -26,11 +34,15 @@ SALES = Table.from_rows(
     [["ash, oslo", "1", "4", "2"], ["elm, lund", "3", "1", "2"], ["ash, oslo", "2", "2", "5"]],
 )
 
-# A question with a cue for every operator and view, and a literal of every kind, on `random_table`.
+# These two have a cue for every operator and view, and a literal of each kind, on `random_table`.
 EVERYTHING = """is red or blue in may 1990, 3 june, the second quarter or the 1980s the third of two
     not won, lost or drawn with a mass or cost from 1 to 2, a colour frequency than the same last or
     first, next to a streak of days between all the least long average total difference, by month,
     year and city?"""
+EVERYTHING_ELSE = """is every colour that is red or a mass of exactly 2 or a cost over 1 on a monday
+    in both the top 3 that start with, end with or contain 'r', 'e' or 'ed', with no or none equal
+    to the highest or lowest median, percentile, variance, deviation or correlation, and not the
+    total percent change per month times the average difference, in all details sorted desc?"""
 
 QUICK = TrainSettings.model_validate(
     {
@@ -66,8 +78,8 @@ def random_table(random, height):
     return Table(list(columns), list(columns.values()))
 
 
-def example(table, question, *answer):
-    problem = ProblemMaker(table).pose(question)
+def example(table, question, *answer, language=LANGUAGE):
+    problem = ProblemMaker(table, language).pose(question)
     return Example(problem, TargetFinder(table).target(gold_answer(answer), problem.truth_words))
 
 
@@ -78,3 +90,30 @@ def random_scores(problem, seed, spread=0.4):
 
 def unpadded(programs):
     return [tuple(action for action in program if action >= 0) for program in programs.tolist()]
+
+
+def draw(problem, actions, random):
+    """By operator first, so that those with few actions are tried as often as the others."""
+    operators = problem.world.actions[actions, OPERATOR]
+    return int(random.choice(actions[operators == random.choice(np.unique(operators))]))
+
+
+def walk(problem, random):
+    """A whole program of offered actions. Its roles are drawn first, so that it often composes."""
+    actions, phase, roles = [], 0, ROLES[problem.world.actions[:, OPERATOR]]
+    while phase != FINISHED:
+        _, offered, _ = look_ahead(problem.world, NO_TARGET, np.array(actions, np.int32))
+        assert len(offered), f"a dead end after {problem.program(actions)}"
+        role = random.choice(np.unique(roles[offered]))
+        actions.append(draw(problem, offered[roles[offered] == role], random))
+        phase = problem.language.next_phases[phase, role]
+    return actions
+
+
+def spell(problem, printed):
+    """The actions of a printed program, with `end` if it needs one."""
+    tokens = [str(problem.program([action])) for action in range(len(problem.world.actions))]
+    program, phase = parse_program(printed, problem.table), 0
+    for step in program.steps:
+        phase = problem.language.next_phases[phase, ROLES[step.operator]]
+    return [tokens.index(token) for token in program.tokens() + [""] * int(phase != FINISHED)]

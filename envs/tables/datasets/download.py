@@ -1,4 +1,4 @@
-"""The public data set: downloaded once into the user's cache, and checked."""
+"""The data sets that have names: one inside the package, and one that is downloaded once."""
 
 import tempfile
 import zipfile
@@ -60,9 +60,13 @@ WTQ = Release(
     "7c9ca7cc1ccd75fe4be0255b44be63f7b566761005f4ee6ce67e51c129d8b085",
     platformdirs.user_cache_path("rlsys") / "wtq-1.0.2" / "WikiTableQuestions",
 )
+WRITTEN = Path(__file__).parent / "written"
+NAMES = (Path("wtq"), Path("written"))
 
 
 def locate(data: Path | str) -> Path:
-    """Where the data is. `wtq` is WikiTableQuestions, unless something here has that name."""
+    """Where the data is. One of `NAMES` is that set, unless something here has that name."""
     path = Path(data)
-    return WTQ.fetch() if path == Path("wtq") and not path.exists() else path
+    if path not in NAMES or path.exists():
+        return path
+    return WRITTEN if path == Path("written") else WTQ.fetch()

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,19 +9,30 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from rlsys.envs.errors import DataError, TableError, first_few
-from rlsys.envs.files import read_text
-from rlsys.envs.tables.datasets.download import locate
+from rlsys.envs.tables.datasets.download import WRITTEN, locate
 from rlsys.envs.tables.datasets.gold import WrittenAnswer
+from rlsys.envs.tables.datasets.records import (
+    is_wtq_file,
+    read_flag,
+    read_headers,
+    unescape,
+    user_rows,
+    wtq_items,
+    wtq_records,
+)
 from rlsys.envs.tables.datasets.scoring import TargetFinder, Value, gold_answer, is_correct
 from rlsys.envs.tables.features.problem import Problem, ProblemMaker
 from rlsys.envs.tables.language.grammar import LANGUAGE, Language
-from rlsys.envs.tables.language.space import Target
-from rlsys.envs.tables.reading.reader import read_grid, read_table
+from rlsys.envs.tables.language.results import Target
+from rlsys.envs.tables.reading.reader import read_table
 from rlsys.envs.tables.table import Table
 
 Split = Literal["train", "dev", "test"]
+# One set of questions, or several.
+Data = Path | str | Sequence[Path | str]
 
 EXAMPLE_SET = Path(__file__).parents[1] / "example"
+CAUSES = ("value", "column", "operation", "ambiguous")
 _WTQ_SPLITS = {
     "train": "random-split-1-train",
     "dev": "random-split-1-dev",
@@ -30,19 +40,47 @@ _WTQ_SPLITS = {
 }
 _DEV_SHARE = 0.2
 _TABLES_FOR_SPLIT = 5
-_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
-_ESCAPES = {"\\n": "\n", "\\p": "|", "\\\\": "\\"}
+_FORMATS = ".tsv .csv .jsonl .json .ndjson .parquet .pq .xlsx .xlsm .xlsb .xls .ods .txt".split()
+# The last that has a bit in `Target.columns`.
+_LAST_COLUMN = 61
 
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """A question, its table's file, and its gold answer, which is empty where none is known."""
+    """A question, its table's file, and its gold answer, which is empty where none is known.
+
+    Attributes:
+        may_decline: Declining is right too.
+        columns: The headers that the right program reads, if they are known.
+        cause: Why the table cannot answer, as one of `CAUSES`, if that is known.
+        cause_words: The words of the question that are at fault.
+        source: Which of the given sets it came from.
+        reworded: The same question in other words, if it has been put so.
+    """
 
     id: str
     text: str
     table: Path
     answer: tuple[Value, ...] | WrittenAnswer = ()
     sheet: str | None = None
+    may_decline: bool = False
+    columns: tuple[str, ...] = ()
+    cause: str = ""
+    cause_words: str = ""
+    source: int = 0
+    reworded: str = ""
+
+    @property
+    def is_answerable(self) -> bool:
+        return not isinstance(self.answer, WrittenAnswer) or self.answer.is_answerable
+
+    @property
+    def is_rewording(self) -> bool:
+        return self.text == self.reworded and self.id.endswith("-reworded")
+
+    @property
+    def is_ordered(self) -> bool:
+        return isinstance(self.answer, WrittenAnswer) and self.answer.is_ordered
 
     @property
     def answer_text(self) -> str:
@@ -56,11 +94,28 @@ class Question:
             return replace(self, answer=self.answer.on(table))
         return self
 
-    def accepts(self, items: Iterable[str]) -> bool:
-        """By meaning in a user's file, and by the official rules in the data set's format."""
+    def accepts(self, items: Iterable[str], width: int = 1) -> bool:
+        """By meaning in a user's file, and by the official rules in the data set's format.
+
+        Args:
+            items: The answer's cells, row by row.
+        """
         if isinstance(self.answer, WrittenAnswer):
-            return self.answer.accepts(items)
-        return is_correct(self.answer, items)
+            return self.answer.accepts(items, width)
+        return width == 1 and is_correct(self.answer, items)
+
+    def rewording(self) -> "Question | None":
+        """The question that `reworded` asks, if that differs."""
+        if self.reworded in ("", self.text):
+            return None
+        answer, words = self.answer, self.cause_words
+        return replace(
+            self,
+            id=f"{self.id}-reworded",
+            text=self.reworded,
+            answer=answer.to(self.reworded) if isinstance(answer, WrittenAnswer) else answer,
+            cause_words=words if words.lower() in self.reworded.lower() else "",
+        )
 
 
 class Example(NamedTuple):
@@ -70,12 +125,62 @@ class Example(NamedTuple):
     target: Target
 
 
-def read_split(data: Path | str, split: Split | None = None) -> list[Question]:
-    """Questions with their answers, from a file, a folder of splits, or `wtq`.
+def sets_of(data: Data) -> list[Path]:
+    sets = [Path(data)] if isinstance(data, str | os.PathLike) else list(map(Path, data))
+    if not sets:
+        raise DataError("no set of questions was given")
+    return sets
 
-    With no split, they are all of a file, or dev of a folder.
+
+def read_split(data: Data, split: Split | None = None, reworded: bool = False) -> list[Question]:
+    """Questions with their answers, from files, folders of splits, `wtq` or `written`.
+
+    With no split, they are all of a file, or dev of a folder. The test split comes from the sets
+    that have one.
+
+    Args:
+        reworded: Give each question that has a rewording in those words.
     """
-    path = locate(data)
+    paths = list(map(locate, sets_of(data)))
+    untested = [split == "test" and _lacks_test(path) for path in paths]
+    questions: list[Question] = []
+    for source, path in enumerate(paths):
+        # If no set has one, the first says what it lacks.
+        if untested[source] and not all(untested):
+            continue
+        found = _set_split(path, split)
+        if path == WRITTEN and split == "train":
+            found += _borrowed([other for other in paths if other != WRITTEN])
+        questions += (replace(question, source=source) for question in found) if source else found
+    if not reworded:
+        return questions
+    if not any(question.reworded for question in questions):
+        raise DataError(
+            f"{', '.join(map(str, paths))}: no question is reworded. "
+            "Give the other wordings in a column named reworded."
+        )
+    return [question.rewording() or question for question in questions]
+
+
+def _lacks_test(path: Path) -> bool:
+    return path.is_file() or (path.is_dir() and not _split_file(path, "test"))
+
+
+def _borrowed(others: Sequence[Path]) -> list[Question]:
+    """The written questions on tables that we may not ship, where these sets hold those."""
+    path = WRITTEN / "borrowed.jsonl"
+    if not others or not path.is_file():
+        return []
+    folders = [other if other.is_dir() else other.parent for other in others]
+    questions = []
+    for question in _user_questions(path, Path(), with_answers=True):
+        tables = (folder / question.table for folder in folders)
+        if table := next(filter(Path.is_file, tables), None):
+            questions.append(replace(question, table=table))
+    return questions
+
+
+def _set_split(path: Path, split: Split | None) -> list[Question]:
     if path.is_dir():
         return _folder_split(path, split or "dev")
     if not path.exists():
@@ -88,7 +193,7 @@ def read_split(data: Path | str, split: Split | None = None) -> list[Question]:
             f"{path}: a file has no test split. Keep test questions in a file of their own, "
             "and grade all of it, with no --split."
         )
-    if _is_wtq_file(path):
+    if is_wtq_file(path):
         questions = _wtq_questions(path, None, {})
     else:
         questions = _user_questions(path, path.parent, with_answers=True)
@@ -102,54 +207,56 @@ def read_split(data: Path | str, split: Split | None = None) -> list[Question]:
 
 def read_questions(path: Path, tables: Path | None = None) -> list[Question]:
     """Questions to answer, whose tables' paths start from `tables`. Any answers stay unread."""
-    if not _is_wtq_file(path):
+    if not is_wtq_file(path):
         return _user_questions(path, tables or path.parent, with_answers=False)
-    records = list(_records(path, "id", "utterance", "context"))
+    records = list(wtq_records(path, "id", "utterance", "context"))
     tables = tables or _wtq_root(path, records)
-    return [Question(id_, _unescape(text), tables / table) for id_, text, table in records]
+    return [Question(id_, unescape(text), tables / table) for id_, text, table in records]
 
 
 def _user_questions(path: Path, tables: Path, with_answers: bool) -> list[Question]:
     needed = ("question", "table", "answer") if with_answers else ("question", "table")
     questions, faults = [], []
-    for number, row in _user_rows(path, needed):
-        answer = WrittenAnswer.read(row["answer"] if with_answers else "")
+    for number, row in user_rows(path, needed):
         question = Question(
             id=row.get("id") or str(number),
             text=row["question"],
             table=tables / row["table"].replace("\\", "/"),
-            answer=answer,
+            answer=WrittenAnswer(""),
             sheet=row.get("sheet") or None,
         )
-        questions.append(question)
-        parts = {"question": question.text, "table": row["table"], "answer": answer.items}
-        if empty := [name for name in needed if not parts[name]]:
-            sample = question.text or answer.text or row["table"]
-            faults.append(f"row {number} ({sample[:40]!r}) has no {' or '.join(empty)}")
-    # With nothing to grade, such a row only goes unanswered.
-    if faults and with_answers:
+        try:
+            questions.append(_labelled(question, row) if with_answers else question)
+        except DataError as fault:
+            sample = question.text or row["answer"] or row["table"]
+            faults.append(f"row {number} ({sample[:40]!r}) {fault}")
+    if faults:
         named = first_few(faults, len(faults), "; ")
         raise DataError(f"{path}: {named}. Fill in or delete such rows.")
     return questions
 
 
-def _user_rows(path: Path, needed: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row's number, counting the header but no empty row, and its cells by column."""
-    try:
-        grid = read_grid(path)
-    except TableError as fault:
-        raise DataError(str(fault)) from fault
-    header = [title.strip().lower() for title in grid.header]
-    if missing := [name for name in needed if name not in header]:
-        raise DataError(
-            f"{path}: a file of questions needs the columns {', '.join(needed)}; "
-            f"it lacks {', '.join(missing)}, or has left that empty"
-        )
-    if twice := [name for name in (*needed, "sheet") if header.count(name) > 1]:
-        raise DataError(f"{path}: more than one column is named {twice[0]}")
-    first = 1 if "json" in path.suffix.lower() else 2
-    for number, row in enumerate(zip(*grid.columns, strict=True), start=first):
-        yield number, dict(zip(header, map(str.strip, row), strict=True))
+def _labelled(question: Question, row: dict[str, str]) -> Question:
+    """With its answer, and all else that its row says of that."""
+    answer = WrittenAnswer.read(row["answer"], read_flag(row, "ordered"))
+    has_answer = bool(answer.items) or not answer.is_answerable
+    parts = {"question": question.text, "table": row["table"], "answer": has_answer}
+    if empty := [name for name, part in parts.items() if not part]:
+        raise DataError(f"has no {' or '.join(empty)}")
+    may_decline = read_flag(row, "may_decline")
+    # Where there is nothing to decline, a column of that name is the user's own.
+    cause = row.get("cause", "").lower() if may_decline or not answer.is_answerable else ""
+    if cause and cause not in CAUSES:
+        raise DataError(f"has {cause[:40]!r} as cause, which must be one of {', '.join(CAUSES)}")
+    return replace(
+        question,
+        answer=answer.to(question.text),
+        may_decline=may_decline,
+        columns=read_headers(row, "columns"),
+        cause=cause,
+        cause_words=row.get("words", "") if cause else "",
+        reworded=row.get("reworded", ""),
+    )
 
 
 def _held_out(questions: Sequence[Question], folder: Path) -> set[int]:
@@ -182,46 +289,43 @@ def _draw(keys: Sequence[object], wanted: int) -> set[int]:
     return drawn
 
 
+def _split_file(folder: Path, split: Split) -> Path | None:
+    """The first there is, so that a folder's TSV files mean what they always have."""
+    own = (folder / f"{split}{suffix}" for suffix in _FORMATS)
+    return next(filter(Path.is_file, [folder / "data" / f"{_WTQ_SPLITS[split]}.tsv", *own]), None)
+
+
 def _folder_split(folder: Path, split: Split) -> list[Question]:
-    """One split of a WikiTableQuestions folder, or `<split>.tsv` of a folder in its format."""
-    name = _WTQ_SPLITS[split]
-    for path in (folder / "data" / f"{name}.tsv", folder / f"{split}.tsv"):
-        if path.is_file():
-            break
-    else:
+    """One split of a WikiTableQuestions folder, or a folder's file that is named for the split."""
+    name, path = _WTQ_SPLITS[split], _split_file(folder, split)
+    if not path:
         raise DataError(
-            f"{folder}: found neither data/{name}.tsv nor {split}.tsv. "
-            "Give a WikiTableQuestions folder, one with train.tsv and dev.tsv, "
+            f"{folder}: found neither data/{name}.tsv nor {split}.tsv, {split}.csv, {split}.jsonl "
+            "or the like. Give a WikiTableQuestions folder, one with train and dev files, "
             "or the file of your questions itself."
         )
+    if path.parent == folder and not is_wtq_file(path):
+        return _user_questions(path, folder, with_answers=True)
     tagged = folder / "tagged" / "data" / f"{name}.tagged"
     canonical = {}
     if tagged.is_file():
-        canonical = {id_: _items(forms) for id_, forms in _records(tagged, "id", "targetCanon")}
+        canonical = {
+            id_: wtq_items(forms) for id_, forms in wtq_records(tagged, "id", "targetCanon")
+        }
     return _wtq_questions(path, folder, canonical)
-
-
-def _is_wtq_file(path: Path) -> bool:
-    if path.suffix.lower() != ".tsv":
-        return False
-    try:
-        with path.open("rb") as file:
-            return b"utterance" in file.readline().lower()
-    except OSError as fault:
-        raise DataError(f"{path}: {fault.strerror}") from fault
 
 
 def _wtq_questions(
     path: Path, tables: Path | None, canonical: dict[str, list[str]]
 ) -> list[Question]:
-    records = list(_records(path, "id", "utterance", "context", "targetValue"))
+    records = list(wtq_records(path, "id", "utterance", "context", "targetValue"))
     tables = tables or _wtq_root(path, records)
     return [
         Question(
             id_,
-            _unescape(text),
+            unescape(text),
             tables / table,
-            gold_answer(_items(gold), canonical.get(id_)),
+            gold_answer(wtq_items(gold), canonical.get(id_)),
         )
         for id_, text, table, gold in records
     ]
@@ -231,42 +335,6 @@ def _wtq_root(path: Path, records: Sequence[Sequence[str]]) -> Path:
     """Where the tables' paths start: the file's folder or, as in the data set, its parent."""
     beside = any((path.parent / record[2]).exists() for record in records)
     return path.parent if beside else path.absolute().parent.parent
-
-
-def _records(path: Path, *names: str) -> Iterator[list[str]]:
-    """The named columns of a TSV file."""
-    lines = enumerate(read_text(path, DataError).split("\n"), start=1)
-    rows = [
-        (number, list(map(_unquote, line.split("\t")))) for number, line in lines if line.strip()
-    ]
-    header = [title.strip().lower() for title in rows[0][1]] if rows else []
-    if missing := [name for name in names if name.lower() not in header]:
-        raise DataError(
-            f"{path}: the first line must name the tab-separated columns {', '.join(names)}; "
-            f"it lacks {', '.join(missing)}"
-        )
-    if len(rows) == 1:
-        raise DataError(f"{path}: there are no questions")
-    places = [header.index(name.lower()) for name in names]
-    for number, row in rows[1:]:
-        if len(row) <= max(places) or any(map(str.strip, row[len(header) :])):
-            raise DataError(
-                f"{path}:{number}: found {len(row)} fields; the header has {len(header)}"
-            )
-        yield [row[place].strip() for place in places]
-
-
-def _unquote(field: str) -> str:
-    """Undo a spreadsheet's quoting. The data set has none, so a quote elsewhere is only text."""
-    return field[1:-1].replace('""', '"') if _QUOTED.fullmatch(field) else field
-
-
-def _unescape(text: str) -> str:
-    return re.sub(r"\\[np\\]", lambda escape: _ESCAPES[escape[0]], text)
-
-
-def _items(field: str) -> list[str]:
-    return [_unescape(item) for item in field.split("|") if item]
 
 
 def pose_by_table(
@@ -309,5 +377,14 @@ def make_examples(
             else:
                 finder = finder or TargetFinder(table)
                 target = finder.target(gold, problem.truth_words)
+            if headers := questions[index].columns:
+                target = target._replace(columns=_column_bits(headers, table))
             examples[index] = Example(problem, target)
     return dict(sorted(examples.items()))
+
+
+def _column_bits(headers: Sequence[str], table: Table) -> int:
+    """A bit for each, or none at all: a part of them would rule out the right program."""
+    names = {" ".join(header.split()) for header in headers}
+    known = table.names[: _LAST_COLUMN + 1]
+    return sum(1 << known.index(name) for name in names) if names <= set(known) else 0

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsys.envs.tables.language.polar import YES_OR_NO
-from rlsys.envs.tables.language.space import TOLERANCE, Target
+from rlsys.envs.tables.language.results import NO_TARGET, TOLERANCE, Target
 from rlsys.envs.tables.table import Table, cells, words
 
 _PUNCTUATION = str.maketrans("‘’´`“”‐‑‒–—−", "''''\"\"------")
@@ -31,6 +31,10 @@ class Value(NamedTuple):
     def identity(self) -> object:
         """What items that count as the same have in common."""
         return self.text if self.meaning is None else self.meaning
+
+    @property
+    def number(self) -> float:
+        return self.meaning if isinstance(self.meaning, float) else math.nan
 
     def matches(self, other: "Value") -> bool:
         if self.text == other.text:
@@ -136,18 +140,24 @@ class TargetFinder:
                 if value.meaning is not None:
                     self._places[value.meaning].append((field, row))
 
+    def places(self, item: Value) -> list[tuple[int, int]]:
+        """The field and row of each text that matches."""
+        return [*self._places.get(item.text, ()), *self._places.get(item.meaning, ())]
+
+    def values(self, item: Value, truth_words: tuple[str, str]) -> tuple[float, float, float]:
+        """An answer of one item as a number, a truth and a header."""
+        truth = dict(zip(truth_words, (1.0, 0.0), strict=True)).get(item.text, math.nan)
+        named = (float(i) for i, header in enumerate(self._headers) if item.matches(header))
+        return item.number, truth, next(named, math.nan)
+
     def target(self, gold: Sequence[Value], truth_words: tuple[str, str] = YES_OR_NO) -> Target:
-        matches = [
-            (field, row, index)
-            for index, item in enumerate(gold)
-            for form in (item.text, item.meaning)
-            for field, row in self._places.get(form, ())
-        ]
-        number = truth = header = math.nan
-        if len(gold) == 1:
-            number = gold[0].meaning if isinstance(gold[0].meaning, float) else math.nan
-            truth = dict(zip(truth_words, (1.0, 0.0), strict=True)).get(gold[0].text, math.nan)
-            named = (float(i) for i, header in enumerate(self._headers) if gold[0].matches(header))
-            header = next(named, math.nan)
-        cells = np.array(matches, np.int32).reshape(-1, 3)
-        return Target(len(gold), (number, truth, header), TOLERANCE, cells)
+        if not gold:
+            return NO_TARGET
+        matches = [(*place, i) for i, item in enumerate(gold) for place in self.places(item)]
+        return NO_TARGET._replace(
+            item_count=len(gold),
+            values=self.values(gold[0], truth_words) if len(gold) == 1 else NO_TARGET.values,
+            cells=np.array(matches, np.int32).reshape(-1, 3),
+            numbers=np.array([(item.number, TOLERANCE) for item in gold], np.float64),
+            rows=np.arange(len(gold), dtype=np.int32).reshape(-1, 1),
+        )

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from rlsys.envs.tables.features.problem import Problem
-from rlsys.envs.tables.language.space import NONE
-from rlsys.envs.tables.linking.linker import MEANS_HEADER, header_words
+from rlsys.envs.tables.language.world import NONE
+from rlsys.envs.tables.linking.headers import header_words
+from rlsys.envs.tables.linking.linker import MEANS_HEADER
 from rlsys.envs.tables.linking.quantities import numeric_date
 from rlsys.envs.tables.table import Table, words
-from rlsys.envs.tables.table.views import View
+from rlsys.envs.tables.table.views import CALENDAR, View
 
-_WITHIN_A_YEAR = View.DATE | View.MONTH_NAME | View.DAYS
+_WITHIN_A_YEAR = View.DATE | View.MONTH_NAME | View.DAYS | CALENDAR
 _MONTH_WORDS = words.stems(f"month monthly {' '.join(words.MONTHS)}")
 _TIME_WORDS = _MONTH_WORDS | words.stems(
     """quarter q days latest earliest earlier later recent recently oldest newest first last next

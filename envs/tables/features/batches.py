@@ -14,6 +14,7 @@ from rlsys.envs.tables.features.question import (
     QuestionFeatures,
 )
 from rlsys.envs.tables.linking.linker import IN_CELL, RELATION_COUNT
+from rlsys.envs.tables.linking.vectors import Quantised
 
 COLUMN_LINKS = 4 * RELATION_COUNT
 HINT_PLACES = 4
@@ -33,9 +34,12 @@ class QuestionBatch(NamedTuple):
     column_links: Floats  # [question, column, COLUMN_LINKS]
     fields: Ints  # [field, 2] flat index of the column; view
     mentions: Ints  # [mention, 2] flat indices of the first and last word
-    mention_features: Floats  # [mention, MENTION_FEATURES]
+    mention_features: Floats  # [mention, feature]
     actions: Ints  # [action, 5] operator, field, second field, mention and question
     hints_near: Flags  # [action, HINT_PLACES]
+    word_vectors: Quantised  # [question, word, channel]
+    column_vectors: Quantised  # [question, column, 2, channel]
+    affinities: Floats  # [question, column, word, affinity]
 
 
 def collate(questions: Sequence[QuestionFeatures]) -> QuestionBatch:
@@ -49,6 +53,10 @@ def collate(questions: Sequence[QuestionFeatures]) -> QuestionBatch:
     has_column = np.zeros((count, width), np.bool_)
     column_words = np.full((count, width, 2, COLUMN_WORDS), PADDING, np.int32)
     column_numbers = np.zeros((count, width, COLUMN_FEATURES), np.float32)
+    channels, affinity_count = questions[0].vectors.shape[1], questions[0].affinities.shape[2]
+    word_vectors = np.zeros((count, length, channels), np.int8)
+    column_vectors = np.zeros((count, width, 2, channels), np.int8)
+    affinities = np.zeros((count, width, length, affinity_count), np.float16)
     for index, question in enumerate(questions):
         columns, size = question.relations.shape[:2]
         codes[index, :size] = question.words
@@ -56,7 +64,11 @@ def collate(questions: Sequence[QuestionFeatures]) -> QuestionBatch:
         hinted[index, :size] = question.hints
         relations[index, :columns, :size] = question.relations
         has_column[index, :columns] = True
-        column_words[index, :columns], column_numbers[index, :columns] = question.columns
+        column_words[index, :columns], column_numbers[index, :columns] = question.columns[:2]
+        if channels:
+            word_vectors[index, :size] = question.vectors
+            column_vectors[index, :columns] = question.columns.vectors
+            affinities[index, :columns, :size] = question.affinities
 
     fields, field_owner, field_starts = _join([question.fields for question in questions])
     mentions, mention_owner, mention_starts = _join([question.mentions for question in questions])
@@ -80,6 +92,9 @@ def collate(questions: Sequence[QuestionFeatures]) -> QuestionBatch:
         mention_features=np.concatenate([question.mention_features for question in questions]),
         actions=actions,
         hints_near=_hints_near(hinted, relations, fields, mentions, actions),
+        word_vectors=word_vectors,
+        column_vectors=column_vectors,
+        affinities=affinities,
     )
 
 

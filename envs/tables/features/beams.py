@@ -17,7 +17,17 @@ class Candidates(NamedTuple):
     row_counts: Ints  # [program, step]
     row_ends: Ints  # [program, step, 2] the first and last of those rows, -1 for none
     support: Floats  # [program, word] share of the rows read by the output that hold the word
-    answers: list[tuple[str, ...]]
+    sizes: Ints  # [program, 3] the answer's height and width, and the rows that were read for it
+    answers: list[tuple[str, ...]]  # The cells of its first rows.
+
+    @property
+    def longest(self) -> int:
+        """The steps of its longest program."""
+        return int((self.programs >= 0).any(axis=0).sum())
+
+    def abridged(self) -> "Candidates":
+        """With only the first cell of each answer, which is all that a ranker reads."""
+        return self._replace(answers=[answer[:1] for answer in self.answers])
 
     def best(self, count: int) -> "Candidates":
         return Candidates._make(part[:count] for part in self)

@@ -1,30 +1,32 @@
 """How a state bears on an action's logit.
 
 A policy scores each action of a question once, in every context. The logit of an action in a
-state is then a sum of `LOOKUPS` entries of that [action, context] table, so search never calls
+state is then a sum of `lookup_count` entries of that [action, context] table, so search never calls
 the network, and the learner rebuilds the same logits from the same indices.
 
 The contexts are, in order: after each operator of the language, at the start, before each operator,
-in each stage, and those that all languages have in common.
+in each stage, and those that all languages have in common. A language that composes has further
+ones: for a repeated operator, for the named columns that are left, and for each phase.
 """
 
 from rlsys.envs.arrays import Floats, Ints
 from rlsys.envs.jit import leaf
 from rlsys.envs.tables.language.grammar import Language
-from rlsys.envs.tables.language.space import (
+from rlsys.envs.tables.language.space import NOT_RUN, Space, place_of
+from rlsys.envs.tables.language.world import (
     COLUMN,
+    FIELD,
     LANGUAGE_INDEX,
     LITERAL,
-    MARKED_WORDS,
+    MARKED,
     NONE,
-    NOT_RUN,
     OPERATOR,
-    OUTPUT,
-    ROLES,
     SPAN_END,
     SPAN_START,
-    Space,
-    stage_of,
+    STEP,
+    TableWorld,
+    columns_of,
+    role_of,
 )
 
 _SIZES = 7
@@ -35,13 +37,29 @@ _COLUMN_REUSE = _ROWS_OUT + _SIZES
 _WORDS_LEFT = _COLUMN_REUSE + 9
 _ALWAYS = _WORDS_LEFT + 4
 _COMMON_COUNT = _ALWAYS + 1
-LOOKUPS = 8
+_REPEATS = _COMMON_COUNT
+_COLUMNS_LEFT = _REPEATS + 4
+_IN_PHASE = _COLUMNS_LEFT + 4
 _BY_RESULT = 3
 _NEXT_COLUMN = 8
 
 
 def context_count(language: Language) -> int:
-    return 2 * len(language.names) + 1 + len(language.stages) + _COMMON_COUNT
+    last = _IN_PHASE + len(language.phases) if language.composes else _COMMON_COUNT
+    return 2 * len(language.names) + 1 + len(language.stages) + last
+
+
+@leaf
+def lookup_count(world: TableWorld) -> int:
+    return 11 if world.composes else 8
+
+
+@leaf
+def _count_to_three(bits: int) -> int:
+    count = 0
+    while bits and count < 3:
+        bits, count = bits & (bits - 1), count + 1
+    return count
 
 
 @leaf
@@ -55,32 +73,33 @@ def _size_class(size: int, height: int) -> int:
 
 @leaf
 def _without_span(words: int, actions: Ints, action: int) -> int:
-    for word in range(actions[action, SPAN_START], min(actions[action, SPAN_END], MARKED_WORDS)):
+    for word in range(actions[action, SPAN_START], min(actions[action, SPAN_END], MARKED)):
         words &= ~(1 << word)
     return words
 
 
 @leaf
-def write_lookups(space: Space, prefix: Ints, row_set: int, offered: Ints, lookups: Ints) -> None:
-    """Fill [offered action, LOOKUPS] with flat indices into the table of scores."""
-    actions, height = space.world.actions, space.world.values.shape[1]
-    stage = stage_of(actions, space.world.next_stages, prefix)
-    rows_in = _size_class(space.sizes[row_set], height)
-    at_start = space.world.operator_count
+def write_lookups(space: Space, prefix: Ints, state: int, offered: Ints, lookups: Ints) -> None:
+    """Fill [offered action, lookup] with flat indices into the table of scores."""
+    world = space.world
+    actions, height, (stage, phase) = world.actions, world.values.shape[1], place_of(world, prefix)
+    rows_in = _size_class(space.sizes[state], height)
+    at_start = world.operator_count
     before_operator, in_stage = at_start + 1, 2 * at_start + 1
-    common = in_stage + len(space.world.next_stages)
-    contexts = common + _COMMON_COUNT
-    results = space.results[space.entries[row_set]]
-    unused = space.world.linked_words
+    common = in_stage + len(world.next_stages)
+    contexts = common + (_IN_PHASE + len(world.next_phases) if world.composes else _COMMON_COUNT)
+    results = space.results[space.entries[state]]
+    unused, unread = world.linked_words, world.named_columns
     for earlier in prefix:
         unused = _without_span(unused, actions, earlier)
+        unread &= ~columns_of(world, earlier)
     for index in range(len(offered)):
         action = offered[index]
-        operator, column = actions[action, OPERATOR], actions[action, COLUMN]
-        size = results[action]
+        size, column, repeats = results[action], actions[action, COLUMN], 0
         if size == NOT_RUN:
             size = 0
-        elif ROLES[operator] != OUTPUT:
+        elif role_of(actions, action) <= STEP:
+            repeats = 3 * (size == space.row_sets[state])
             size = space.sizes[size]
         reuse = 0
         for step in range(len(prefix)):
@@ -90,10 +109,8 @@ def write_lookups(space: Space, prefix: Ints, row_set: int, offered: Ints, looku
         if not reuse and len(prefix) and 0 < column == actions[prefix[-1], COLUMN] + 1:
             reuse = _NEXT_COLUMN
 
-        left, runs = _without_span(unused, actions, action), 0
-        left &= ~(left << 1)
-        while left and runs < 3:
-            left, runs = left & (left - 1), runs + 1
+        left = _without_span(unused, actions, action)
+        runs = _count_to_three(left & ~(left << 1))
 
         first, out = action * contexts, lookups[index]
         out[0] = first + common + _ALWAYS
@@ -108,13 +125,21 @@ def write_lookups(space: Space, prefix: Ints, row_set: int, offered: Ints, looku
             out[6] = prefix[-1] * contexts + before_operator + actions[action, LANGUAGE_INDEX]
         else:
             out[5] = out[6] = first + at_start
+        if world.composes:
+            for earlier in prefix:
+                if actions[earlier, OPERATOR] == actions[action, OPERATOR]:
+                    repeats = max(repeats, 1 + (actions[earlier, FIELD] == actions[action, FIELD]))
+            columns_left = _count_to_three(unread & ~columns_of(world, action))
+            out[8] = first + common + _REPEATS + repeats
+            out[9] = first + common + _COLUMNS_LEFT + columns_left
+            out[10] = first + common + _IN_PHASE + phase
 
 
 @leaf
 def logit_of(scores: Floats, lookups: Ints) -> float:
     logit = 0.0
-    for lookup in range(LOOKUPS):
-        logit += scores[lookups[lookup]]
+    for lookup in lookups:
+        logit += scores[lookup]
     return logit
 
 

@@ -11,12 +11,33 @@ from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.tables.features.batches import QuestionBatch, collate
 from rlsys.envs.tables.features.beams import Candidates
 from rlsys.envs.tables.features.problem import Problem
+from rlsys.envs.tables.features.question import most_rows
+from rlsys.envs.tables.language.declaration import Role
+from rlsys.envs.tables.language.grammar import Language
+from rlsys.envs.tables.linking.affinities import BEST_COLUMN, SPELLED_ALONE
 from rlsys.envs.tables.linking.linker import IN_CELL, RELATION_COUNT
 from rlsys.envs.tables.table import cells, words
 
 STEP_FEATURES = 21
 _ANSWER_FEATURES = 18
-RESULT_FEATURES = _ANSWER_FEATURES + 2 * 4 * (RELATION_COUNT + 3)
+_SHAPE_FEATURES = 9
+# Where a token counts in its program's vector, by its role. A condition that comes after any other
+# role counts in slot 7, and a figure that comes after another in slot 4.
+_SLOTS = np.zeros(len(Role), np.int64)
+for _slot, _roles in enumerate(
+    "step,group among versus,figure column,operand constant,arithmetic comparison summary,"
+    "having rank sort,,cells show output".split(","),
+    start=1,
+):
+    _SLOTS[[Role[role.upper()] for role in _roles.split()]] = _slot
+
+
+def result_feature_count(language: Language) -> int:
+    return _ANSWER_FEATURES + 2 * 4 * (RELATION_COUNT + 3) + _SHAPE_FEATURES * language.composes
+
+
+def slot_count(language: Language) -> int:
+    return int(_SLOTS.max()) + 1 if language.composes else language.max_length
 
 
 class Evidence(NamedTuple):
@@ -27,8 +48,10 @@ class Evidence(NamedTuple):
     attention: Floats  # [question, program, step, word]
     question_match: Flags  # The token's column or literal occurs in the question.
     agreement: Floats  # Programs of the beam with this token at this step.
-    steps: Floats  # [question, program, step, STEP_FEATURES] what each step returned
-    results: Floats  # [question, program, RESULT_FEATURES] the answer, and the words left over
+    places: Ints  # [token] the flat index of each token that is no padding, as are the next two
+    slots: Ints  # [token] where it counts in its program; see `slot_count`
+    steps: Floats  # [token, STEP_FEATURES] what it returned
+    results: Floats  # [question, program, feature] the answer, and the words left over
     explained: Flags  # [question, program, word]
     support: Floats  # [question, program, word] as in `Candidates`
     present: Flags  # [question, program]
@@ -39,29 +62,33 @@ def gather_evidence(
 ) -> tuple[QuestionBatch, Evidence]:
     """The questions, with only the actions that their beams take, and those beams."""
     batch = collate([problem.features for problem in problems])
-    shape = (len(beams), max(len(beam.programs) for beam in beams), beams[0].programs.shape[1])
+    language, steps_taken = problems[0].language, max(beam.longest for beam in beams)
+    shape = (len(beams), max(len(beam.programs) for beam in beams), steps_taken)
     tokens = np.full(shape, -1)
     log_probs, row_counts = np.zeros((2, *shape), np.float32)
     row_ends = np.zeros((*shape, 2), np.float32)
-    attention = np.zeros((*shape, batch.words.shape[1]), np.float32)
+    attention = np.zeros(
+        (*shape, batch.words.shape[1] * any(beam.attention.size for beam in beams)), np.float32
+    )
+    sizes = np.ones((*shape[:2], 3), np.int32)
     answers = np.zeros((*shape[:2], _ANSWER_FEATURES), np.float32)
     support = np.zeros((*shape[:2], batch.words.shape[1]), np.float32)
     content = np.zeros(batch.words.shape, np.bool_)
-    first_action = 0
+    first_action, most = 0, most_rows(language)
     for index, (problem, beam) in enumerate(zip(problems, beams, strict=True)):
         count, length = len(beam.programs), len(problem.words)
-        tokens[index, :count] = np.where(beam.programs >= 0, beam.programs + first_action, -1)
+        programs = beam.programs[:, :steps_taken]
+        tokens[index, :count] = np.where(programs >= 0, programs + first_action, -1)
         first_action += len(problem.world.actions)
-        log_probs[index, :count], row_counts[index, :count] = beam.step_log_probs, beam.row_counts
-        row_ends[index, :count] = beam.row_ends
-        attention[index, :count, :, :length] = beam.attention
-        support[index, :count, :length] = beam.support
+        log_probs[index, :count] = beam.step_log_probs[:, :steps_taken]
+        row_counts[index, :count] = beam.row_counts[:, :steps_taken]
+        row_ends[index, :count] = beam.row_ends[:, :steps_taken]
+        attention[index, :count, :, : beam.attention.shape[2]] = beam.attention[:, :steps_taken]
+        support[index, :count, :length], sizes[index, :count] = beam.support, beam.sizes
         asked, height = set(map(words.key, problem.words)), problem.table.row_count
-        sizes = np.c_[np.full(count, height), beam.row_counts]
-        read = sizes[np.arange(count), (beam.programs >= 0).sum(axis=1) - 1].tolist()
         answers[index, :count] = [
-            _describe(answer, asked, height, rows)
-            for answer, rows in zip(beam.answers, read, strict=True)
+            _describe(answer[0], asked, height, min(rows, most), read)
+            for answer, (rows, _, read) in zip(beam.answers, beam.sizes.tolist(), strict=True)
         ]
         content[index, :length] = [word not in words.STOP_WORDS for word in problem.words]
 
@@ -73,32 +100,63 @@ def gather_evidence(
     question_match = (in_literal | in_header).any(axis=3)
     heights = np.array([problem.table.row_count for problem in problems])
     steps = [
-        *_sizes(row_counts, heights),
+        *_sizes(row_counts, heights, most),
         *_places(row_ends, heights),
         question_match,
         hinted.any(axis=3),
         *_column_reuse(batch, tokens),
     ]
+    results = [answers, _left_over(batch, content, explained, support)]
+    slots = np.broadcast_to(np.arange(steps_taken), shape)
+    if language.composes:
+        results.append(_shapes(batch, tokens, sizes, heights))
+        slots = _slots(language, batch, tokens)
+    # The training beams of a language that composes are many and long.
+    precision = np.float16 if language.composes else np.float32
     return batch, Evidence(
         tokens=tokens,
+        places=np.flatnonzero(taken),
+        slots=slots[taken],
         log_probs=log_probs,
         attention=attention,
         question_match=question_match,
         agreement=(tokens[:, :, None] == tokens[:, None]).sum(axis=2, dtype=np.float32) * taken,
-        steps=np.stack(steps, axis=-1, dtype=np.float32),
-        results=np.dstack([answers, _left_over(batch, content, explained, support)]),
+        steps=np.stack([step[taken] for step in steps], axis=-1, dtype=precision),
+        results=np.dstack(results).astype(precision),
         explained=explained,
         support=support,
         present=taken[..., 0],
     )
 
 
-def _sizes(row_counts: Floats, heights: Ints) -> list[np.ndarray]:
+def _slots(language: Language, batch: QuestionBatch, tokens: Ints) -> Ints:
+    roles = np.array([operator.role for operator in language.operators])[batch.actions[tokens, 0]]
+    is_figure = (roles == Role.FIGURE) | (roles == Role.COLUMN)
+    is_later_condition = (roles <= Role.UNION) & ((roles > Role.STEP).cumsum(axis=2) > 0)
+    return _SLOTS[roles] + (is_figure & (is_figure.cumsum(axis=2) > 1)) + 7 * is_later_condition
+
+
+def _shapes(batch: QuestionBatch, tokens: Ints, sizes: Ints, heights: Ints) -> Floats:
+    """[question, program, feature] the answer's shape, and the named columns that go unread."""
+    width = batch.has_column.shape[1]
+    fields = np.where(tokens[..., None] >= 0, batch.actions[tokens, 1:3], -1)
+    columns = np.append(batch.fields[:, 0] % width, width)[fields].reshape(*tokens.shape[:2], -1)
+    unread = np.ones((*tokens.shape[:2], width + 1), np.float32)
+    np.put_along_axis(unread, columns, 0, axis=2)
+    named = batch.affinities[..., [BEST_COLUMN, SPELLED_ALONE]].astype(np.float32).max(axis=2)
+    left = unread[..., :width] @ named**2
+    read = (1 - unread[..., :width]) @ (named < 0.25).astype(np.float32)
+    wide = [sizes[..., 1] == 2, sizes[..., 1] == 3, sizes[..., 1] > 3]
+    tall = [sizes[..., 0] == heights[:, None], sizes[..., 2] == heights[:, None]]
+    return np.dstack([*wide, *tall, np.log1p(left), np.log1p(read)])
+
+
+def _sizes(row_counts: Floats, heights: Ints, most: float) -> list[np.ndarray]:
     """How many rows each step returned, and was given."""
     heights = np.broadcast_to(heights[:, None, None], (*row_counts.shape[:2], 1))
     before = np.dstack([heights, row_counts[:, :, :-1]])
     few = [row_counts == count for count in range(3)]
-    scaled = [np.log1p(row_counts) / 3, row_counts / heights]
+    scaled = [np.log1p(np.minimum(row_counts, most)) / 3, row_counts / heights]
     return [*few, *scaled, before == 1, before == 2, row_counts == before]
 
 
@@ -157,11 +215,10 @@ def _column_reuse(batch: QuestionBatch, tokens: Ints) -> list[Flags]:
 
 
 def _describe(
-    answer: tuple[str, ...], asked: set[str], height: int, rows_read: int
+    first: str, asked: set[str], height: int, count: float, rows_read: int
 ) -> tuple[float, ...]:
-    keys, number, kind = _read_item(answer[0])
+    keys, number, kind = _read_item(first)
     echoed = len(keys & asked) / max(len(keys), 1)
-    count = len(answer)
     return (
         *kind,
         count == 1,

@@ -12,16 +12,22 @@ import numpy as np
 from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.jit import kernel
 from rlsys.envs.tables.language.grammar import Language
-from rlsys.envs.tables.language.literals import NO_FIELD, Kind
-from rlsys.envs.tables.linking.linker import IN_CELL, IN_HEADER, MEANS_HEADER, Links, header_words
+from rlsys.envs.tables.language.literals import LETTERS, NO_FIELD, Kind
+from rlsys.envs.tables.linking.headers import header_words
+from rlsys.envs.tables.linking.lexicon import SENSES
+from rlsys.envs.tables.linking.linker import IN_CELL, IN_HEADER, MEANS_HEADER, Links
+from rlsys.envs.tables.linking.vector_linker import is_affirmation, is_denial
+from rlsys.envs.tables.linking.vectors import Quantised
 from rlsys.envs.tables.table import Table, words
-from rlsys.envs.tables.table.views import View
+from rlsys.envs.tables.table.views import CALENDAR, View
 
 PADDING = 0
 COLUMN_WORDS = 5
 _STATISTICS = 9
-COLUMN_FEATURES = 2 * _STATISTICS + len(View) + 13
-MENTION_FEATURES = len(Kind) + 14
+# A column has the views of the calendar just when it has dates, so they need no flags.
+_FLAGGED_VIEWS = len(~CALENDAR)
+COLUMN_FEATURES = 2 * _STATISTICS + _FLAGGED_VIEWS + 13
+_PLAIN_KINDS = len(Kind) - len(LETTERS)
 # A word's shapes are whether it is part of a quantity or the second of a choice, and these
 # endings, which stems lose.
 _ENDINGS = ("s", "er", "est", "ed", "ing")
@@ -32,6 +38,16 @@ _SAMPLED_CELLS = 50
 class ColumnFeatures(NamedTuple):
     words: Ints  # [column, 2, COLUMN_WORDS] of the header, and common ones of the cells
     numbers: Floats  # [column, COLUMN_FEATURES]
+    vectors: Quantised = np.empty((0, 2, 0), np.int8)  # [column, 2, channel] of header and cells
+
+
+def most_rows(language: Language) -> float:
+    """Networks train on small tables, so they are shown a larger count of rows as this one."""
+    return 80 if language.composes else math.inf
+
+
+def mention_feature_count(language: Language) -> int:
+    return _PLAIN_KINDS + 14 + (len(LETTERS) + 3) * bool(language.vectors)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -61,13 +77,16 @@ def shapes_and_hints(
     rows = [shape + hints.get(stem, no_hints) for shape, stem in map(_shape_and_stem, question)]
     flags = np.frombuffer(bytearray().join(rows), np.bool_).reshape(len(question), -1)
     flags[:, 0] = links.quantities
+    for place, word in enumerate(question if language.vectors else ()):
+        for stem in SENSES.get(word, ()):
+            flags[place, WORD_SHAPES:] |= np.frombuffer(hints.get(stem, no_hints), np.bool_)
     if alternative is not None:
         # A program asks whether the first of "more or less" holds.
         flags[alternative], flags[alternative, 1] = False, True
     return flags[:, :WORD_SHAPES], flags[:, WORD_SHAPES:]
 
 
-def column_features(table: Table) -> ColumnFeatures:
+def column_features(table: Table, language: Language) -> ColumnFeatures:
     width, height = len(table.columns), table.row_count
     codes = np.full((width, 2, COLUMN_WORDS), PADDING, np.int32)
     ids, starts, column_starts = table.words.ids, table.words.starts, table.words.column_starts
@@ -103,13 +122,15 @@ def column_features(table: Table) -> ColumnFeatures:
         names & (names.cumsum() == 1),
         keys & (keys.cumsum() == 1),
         np.log1p(np.diff(starts[column_starts]) / np.diff(column_starts)) / 2,
-        np.full(width, min(math.log(height) / 4, 1.5)),
+        np.full(width, min(math.log(min(height, most_rows(language))) / 4, 1.5)),
         np.full(width, _direction_of_time(table, statistics)),
         *numerals,
         [titles[title] > 1 for title in table.header],
         [table.header.index(title) < column for column, title in enumerate(table.header)],
     ]
-    numbers = np.concatenate([statistics[:width], typed, views, np.array(traits).T], axis=1)
+    numbers = np.concatenate(
+        [statistics[:width], typed, views[:, :_FLAGGED_VIEWS], np.array(traits).T], axis=1
+    )
     return ColumnFeatures(codes, numbers.astype(np.float32))
 
 
@@ -155,9 +176,9 @@ def _field_statistics(values: Floats) -> Floats:
     return statistics
 
 
-def mention_features(table: Table, question: list[str], links: Links) -> Floats:
-    """[mention, MENTION_FEATURES]"""
-    features = np.zeros((len(links.mentions), MENTION_FEATURES), np.float32)
+def mention_features(table: Table, question: list[str], links: Links, language: Language) -> Floats:
+    """[mention, feature]"""
+    features = np.zeros((len(links.mentions), mention_feature_count(language)), np.float32)
     counts = [mention.literal.row_count for mention in links.mentions]
     found = [
         (m.start, m.end)
@@ -171,8 +192,11 @@ def mention_features(table: Table, question: list[str], links: Links) -> Floats:
     for index, (literal, start, end, respelled, aliased) in enumerate(links.mentions):
         column = None if literal.field == NO_FIELD else table.fields[literal.field].column
         in_header, in_cell = ([], []) if column is None else (named[column], in_cells[column])
-        features[index, literal.kind] = 1
-        features[index, len(Kind) :] = (
+        features[index, Kind.WORDS if literal.kind in LETTERS else literal.kind] = 1
+        if language.vectors:
+            traits = is_affirmation(literal), is_denial(literal), column is None
+            features[index, _PLAIN_KINDS + 14 :] = *(literal.kind is k for k in LETTERS), *traits
+        features[index, _PLAIN_KINDS : _PLAIN_KINDS + 14] = (
             respelled,
             aliased,
             all(in_any_header[start:end]),
@@ -201,3 +225,5 @@ class QuestionFeatures(NamedTuple):
     mentions: Ints  # [mention, 2] first and last word
     mention_features: Floats
     actions: Ints  # [action, 4] operator, field, second field, mention; -1 for none
+    vectors: Quantised  # [word, channel] This and the next are empty in a language without them.
+    affinities: Floats  # [column, word, affinity]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsys.envs.arrays import Flags, Floats
+from rlsys.envs.tables.table import words
 from rlsys.envs.tables.table.cells import Date
 from rlsys.envs.tables.table.rowsets import RowSet, pack
 from rlsys.envs.tables.table.table import Field, Table
@@ -29,11 +30,15 @@ class Kind(IntEnum):
     WON = 10  # A score that is marked as a win, or else whose first number is the larger.
     LOST = 11
     DRAWN = 12
+    PART = 13  # Some letters anywhere in a cell.
+    PREFIX = 14
+    SUFFIX = 15
 
 
 QUANTITIES = frozenset({Kind.NUMBER, Kind.RANGE, Kind.DATE, Kind.PERIOD})
 PLACES = frozenset({Kind.COUNT, Kind.PLACE})
 OUTCOMES = {Kind.WON: np.greater, Kind.LOST: np.less, Kind.DRAWN: np.equal}
+LETTERS = {Kind.PART: str.__contains__, Kind.PREFIX: str.startswith, Kind.SUFFIX: str.endswith}
 STATES = frozenset({Kind.BLANK, Kind.FILLED, *OUTCOMES})
 # Many tables put the winner's points first, and say who won as in "L 3-1".
 _MARKS = {Kind.WON: ("w", "win"), Kind.LOST: ("l", "loss", "lost")}
@@ -74,6 +79,25 @@ def text_literals(table: Table, column: int, phrase: list[str]) -> tuple[Literal
     return Literal(Kind.WORDS, text, column, pack(within)), Literal(
         Kind.CELL, text, column, pack(whole)
     )
+
+
+def letters_literal(table: Table, column: int, kind: Kind, letters: str) -> Literal:
+    letters, holds, cells = words.fold(letters), LETTERS[kind], table.columns[column]
+    found = {cell for cell in set(cells) if holds(words.fold(cell).strip(), letters)}
+    return Literal(kind, letters, column, pack(np.fromiter(map(found.__contains__, cells), bool)))
+
+
+def weekday_literal(table: Table, field: int, name: str) -> Literal:
+    """The dates that fall on the day of this name, or on a `weekday` or the `weekend`."""
+    days = set(words.DAYS_NAMED[name])
+    holds = np.fromiter(map(days.__contains__, table.texts[field]), bool)
+    return Literal(Kind.CELL, name, field, pack(holds))
+
+
+def amount_literal(table: Table, value: float | tuple[float, float]) -> Literal:
+    """A number or a range that is compared with a figure, and so belongs to no field."""
+    kind, ends = (Kind.RANGE, value) if isinstance(value, tuple) else (Kind.NUMBER, (value, value))
+    return Literal(kind, value, NO_FIELD, pack(np.zeros(table.row_count, np.bool_)), Bounds(*ends))
 
 
 def quantity_literal(table: Table, field: int, value: Quantity) -> Literal:

@@ -6,6 +6,9 @@ from typing import NamedTuple
 YES_OR_NO = ("yes", "no")
 
 _OPENINGS = frozenset("is are was were did does do has have had can could will any".split())
+_OF_OTHER_ANSWERS = frozenset(
+    "what which who whom whose how when where list show name give find return count top".split()
+)
 _OPPOSITES = {
     "more greater higher larger bigger longer taller heavier above over": (
         "less fewer lower smaller shorter lighter below under"
@@ -32,12 +35,17 @@ class TruthWords(NamedTuple):
     alternative: int | None = None
 
 
-def find_truth_words(question: list[str]) -> TruthWords | None:
-    """The words of a choice such as `more or less`, in order; else yes and no, if those answer."""
+def find_truth_words(question: list[str], is_lenient: bool = False) -> TruthWords | None:
+    """The words of a choice such as `more or less`, in order; else yes and no, if those answer.
+
+    Args:
+        is_lenient: They may answer any question that does not begin by asking for something else.
+    """
     for first, word in enumerate(question):
         # One word may come between, as in "more goals or less"; "more/less" has no "or".
         joint = question[first + 1 : first + 3]
         second = first + 1 + (joint.index("or") + 1 if "or" in joint else 0)
         if second < len(question) and (choice := _CHOICES.get((word, question[second]))):
             return TruthWords(choice, second)
-    return TruthWords() if question[0] in _OPENINGS else None
+    may_be = question[0] not in _OF_OTHER_ANSWERS or not {"whether", "if"}.isdisjoint(question)
+    return TruthWords() if question[0] in _OPENINGS or (is_lenient and may_be) else None

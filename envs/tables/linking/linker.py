@@ -1,8 +1,7 @@
 """Linking: which words of a question name columns, cells, numbers and dates of a table."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from os.path import commonprefix
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from rapidfuzz.distance import OSA, LCSseq
 
-from rlsys.envs.arrays import Flags
+from rlsys.envs.arrays import Flags, Floats
 from rlsys.envs.tables.language.literals import (
     QUANTITIES,
     Kind,
@@ -22,6 +21,7 @@ from rlsys.envs.tables.language.literals import (
     text_literal,
     text_literals,
 )
+from rlsys.envs.tables.linking.headers import header_words
 from rlsys.envs.tables.linking.lexicon import ALIASES, MEANINGS
 from rlsys.envs.tables.linking.quantities import QuantitySpan, find_quantities, number_of
 from rlsys.envs.tables.table import Table, words
@@ -53,8 +53,6 @@ _AFFIRMATIONS = ("yes", "y", "true")
 _LONGEST_ALIAS = 3
 _NOT_IN_INITIALS = words.STOP_WORDS - {"of", "and"}
 _MOST_PLACES = 100
-_HEADER_SYMBOLS = str.maketrans({"%": " percent ", "#": " number ", "№": " number "})
-_CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])")
 
 
 class Mention(NamedTuple):
@@ -72,21 +70,20 @@ class Links(NamedTuple):
     relations: Flags  # [column, word, relation]
     quantities: Flags  # [word] part of a number or a date
     fields: list[int]  # Those whose view needs no cue, or has one.
-
-
-def header_words(title: str) -> list[str]:
-    return words.split(_CAMEL_HUMP.sub(" ", title).translate(_HEADER_SYMBOLS))
+    vectors: Floats = np.empty((0, 0))  # [word, channel], from a linker that has them
+    affinities: Floats = np.empty((0, 0, 0))  # [column, word, affinity], likewise
 
 
 class Linker:
-    """Links any number of questions to one table."""
+    """Links any number of questions to one table, by how their words are spelled."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, titles: Sequence[list[str]] = ()) -> None:
+        """`titles` are the words of each header, if other than those that it spells."""
         self.table = table
         self._headers: dict[str, list[tuple[str, int]]] = defaultdict(list)
         self._meanings: dict[str, list[int]] = defaultdict(list)
-        for column, title in enumerate(table.header):
-            for word in header_words(title):
+        for column, title in enumerate(titles or map(header_words, table.header)):
+            for word in title:
                 self._headers[words.key(word)[0]].append((word, column))
                 for meaning in MEANINGS.get(words.stem(word), ()):
                     self._meanings[meaning].append(column)
@@ -96,9 +93,19 @@ class Linker:
         self._highest = np.fmax.reduce(table.values, axis=1).tolist()
         self._states: dict[tuple[int, Kind], Literal | None] = {}
 
-    def link(self, question: list[str]) -> Links:
+    def words_of(self, text: str) -> list[str]:
+        return words.split(text)
+
+    def cues_in(self, question: list[str]) -> set[str]:
+        """The stems that decide which operators are offered."""
+        return set(map(words.stem, question))
+
+    def link(self, question: list[str], text: str = "") -> Links:
+        """`question` is the words of `text`."""
         stems = list(map(words.stem, question))
-        relations = self._header_relations(question, stems)
+        return self._link(question, stems, self._header_relations(question, stems))
+
+    def _link(self, question: list[str], stems: list[str], relations: Flags) -> Links:
         shut = sum(view for view, cues in _VIEW_CUES.items() if cues.isdisjoint(stems))
         fields = [index for index, view in enumerate(self._views) if not view & shut]
         named: list[bool] = relations[:, :, :IN_CELL].max(axis=(1, 2)).tolist()
@@ -220,9 +227,13 @@ class Linker:
                 len(candidate) > 2
                 and candidate.isalpha()
                 and (closeness := _closeness(word, candidate)) > best_closeness
+                and self._may_respell(word, candidate)
             ):
                 best, best_closeness = candidate, closeness
         return best
+
+    def _may_respell(self, word: str, candidate: str) -> bool:
+        return True
 
     def _quantity_mentions(
         self, quantities: list[QuantitySpan], fields: list[int], named: list[bool]

@@ -3,14 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import chain, compress
+from itertools import chain, compress, count
 from typing import NamedTuple
 
 import numpy as np
 
-from rlsys.envs.arrays import Flags, Floats
+from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.errors import TableError
-from rlsys.envs.tables.table import cells, views
+from rlsys.envs.tables.table import cells, views, words
 from rlsys.envs.tables.table.totals import total_rows
 from rlsys.envs.tables.table.views import Column, Reading, View
 from rlsys.envs.tables.table.wordindex import WordIndex
@@ -69,6 +69,7 @@ class Table:
             if view in by_view
         }
         self.fields = tuple(readings)
+        self.field_columns: Ints = np.array([field.column for field in self.fields], np.int32)
         self.values: Floats = np.array([reading.values for reading in readings.values()])
         self.texts = {
             i: reading.texts for i, reading in enumerate(readings.values()) if reading.texts
@@ -78,10 +79,23 @@ class Table:
         lines, codes = [column.lines for column in read], [column.codes for column in read]
         del read, by_column, readings  # They are as large as the index that is to come.
         self.words = WordIndex(lines, codes)
+        self._sorted: set[int] = set()
+        self._places: Floats = np.empty((0, 0))
 
     @classmethod
     def from_rows(cls, header: Sequence[str], rows: Iterable[Sequence[str]]) -> "Table":
         return cls(header, list(zip(*rows, strict=True)))
+
+    def alphabetical(self, columns: Iterable[int]) -> Floats:
+        """[column, row] each text's place from A to Z. Only these columns need be filled in."""
+        for column in set(columns) - self._sorted:
+            if not self._sorted:
+                self._places = np.zeros((len(self.columns), self.row_count))
+            folded = [words.fold(cell).strip() for cell in self.columns[column]]
+            places = dict(zip(sorted(set(folded)), count(), strict=False))
+            self._places[column] = [places[text] if text else np.nan for text in folded]
+            self._sorted.add(column)
+        return self._places
 
     def _read_views(self, columns: list[Column]) -> list[dict[View, Reading]]:
         orders = {

@@ -18,6 +18,7 @@ from rlsys.envs.tables.table.interning import number_lines
 from rlsys.envs.tables.table.shapes import FEWEST_CELLS, Shapes
 
 LAST_INSTANT = 1 - 1e-8  # Of a day, as late as still adds to an ordinal without carrying.
+_WEEKDAY_OF_DAY_ZERO = 1
 _DATE_SHARE = 0.5
 _DISTINCT_SHARE = 0.995
 _NUMBER_SHARE = 0.4
@@ -54,9 +55,12 @@ class View(IntFlag):
     YEAR_NAME = auto()
     HEAD = auto()
     TAIL = auto()
+    WEEKDAY = auto()
+    YEAR_MONTH = auto()
 
 
-TEXTS = View.TEXT | View.MONTH_NAME | View.YEAR_NAME | View.HEAD | View.TAIL
+CALENDAR = View.WEEKDAY | View.YEAR_MONTH
+TEXTS = View.TEXT | View.MONTH_NAME | View.YEAR_NAME | View.HEAD | View.TAIL | CALENDAR
 AMOUNTS = View.NUMBER | View.SECOND | View.MARGIN | View.COMBINED | View.YEARS | View.DAYS
 
 
@@ -88,6 +92,8 @@ NAMED_VIEWS = {
     View.YEAR_NAME: Naming("year", "the year of", "year"),
     View.HEAD: Naming("first_part", "the first part of", _PLACES),
     View.TAIL: Naming("last_part", "the last part of", _PLACES),
+    View.WEEKDAY: Naming("weekday", "the weekday of", f"week {' '.join(words.DAYS_NAMED)}"),
+    View.YEAR_MONTH: Naming("year_month", "the year and month of", "month"),
 }
 
 
@@ -279,6 +285,13 @@ def date_views(column: Column, order: cells.DateOrder) -> Iterator[Reading]:
     yield Reading(View.DATE, ordinals)
     yield Reading(View.YEAR, np.floor(ordinals / 10_000))
     yield column.named(View.YEAR_NAME, [str(date.year or "") for date in dates], codes)
+    if len({date.year for date in dates} - {0}) > 1:
+        months = [f"{year}-{month:02}" if year and month else "" for year, month, _ in dates]
+        yield column.named(View.YEAR_MONTH, months, codes)
+    numbers = day_numbers(np.array([date.ordinal * bool(date.year) for date in dates], float))
+    if not np.isnan(numbers).all():
+        weekdays = np.nan_to_num((numbers + _WEEKDAY_OF_DAY_ZERO) % 7, nan=7).astype(np.intp)
+        yield column.named(View.WEEKDAY, [*words.WEEKDAYS, ""], weekdays[codes])
 
 
 def duration_views(

@@ -14,6 +14,10 @@ MONTHS = {
     for spelling in (name, name[:3])
 } | {"sept": 9}
 
+WEEKDAYS = tuple("Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split())
+DAYS_NAMED: dict[str, tuple[str, ...]] = {day.lower(): (day,) for day in WEEKDAYS}
+DAYS_NAMED |= {"weekday": WEEKDAYS[:5], "weekend": WEEKDAYS[5:]}
+
 _CARDINALS = """zero one two three four five six seven eight nine ten eleven twelve thirteen
     fourteen fifteen sixteen seventeen eighteen nineteen twenty""".split()
 _ORDINALS = """zeroth first second third fourth fifth sixth seventh eighth ninth tenth eleventh

@@ -11,6 +11,7 @@ from rlsys.distributed.pool import Pool
 from rlsys.distributed.trainer import Summary
 from rlsys.envs.arrays import Flags
 from rlsys.envs.errors import DataError
+from rlsys.envs.experience import Budget
 from rlsys.envs.tables.datasets.drills import Drill
 from rlsys.learners.mapo.memory import Memory
 from rlsys.learners.tables.encoder import build_vocabulary
@@ -23,9 +24,15 @@ from rlsys.qa.model import Model
 from rlsys.qa.settings import PolicySettings
 from rlsys.qa.stages.exploration import ExplorationStage
 from rlsys.qa.stages.fine_tuning import with_words
-from rlsys.qa.stages.unsolved import report_unsolved, write_unsolved
+from rlsys.qa.stages.unsolved import report_coverage, report_unsolved, write_unsolved
 from rlsys.training.mapo import MapoTrainer
 from rlsys.training.stage import Context, StageResult, TrainingStage
+
+# A program that has less than this share of the best one's probability adds nothing to a gradient.
+_LEAST_SHARE = 1e-3
+_NOTHING_TO_LEARN = (
+    "no program gives the answer to any training question, so there is nothing to learn"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,16 +74,21 @@ class MainPolicyStage(PolicyStage):
 
     def run(self, context: Context) -> StageResult:
         trainer, folder, corpus = self.trainer(context), context.folder(self), context.data.corpus
-        report_unsolved(folder, corpus, trainer.solved())
+        report_unsolved(folder, corpus, enumerated := trainer.solved())
         try:
-            return self.train(trainer, context)
+            result = self.train(trainer, context)
         finally:
             # Training goes on exploring, and may have solved some since they were first listed.
             write_unsolved(folder, corpus, trainer.solved())
+            report_coverage(corpus, enumerated, trainer.solved())
+        # In a language that composes, no search is ever complete, so only now is this known.
+        if not trainer.solved()[self.training.indices].any():
+            raise DataError(_NOTHING_TO_LEARN)
+        return result
 
 
 class PolicyTrainer(MapoTrainer):
-    """Leaves out the questions whose programs are all tried and all wrong.
+    """Leaves out the questions that have no answer, or whose programs are all tried and wrong.
 
     The drills take turns, so that many different ones cost no more than a few.
     """
@@ -95,13 +107,15 @@ class PolicyTrainer(MapoTrainer):
         # The actors keep their CPUs while the policy is validated, although they are idle.
         self._stage, self._data, self._pool = stage, data, pool.here()
         records, training = memory.records, stage.training.indices
+        composes, questions = data.corpus.language.composes, data.corpus.questions
         hopeful = [
-            q for q in training if len(records[q].rewarded) or has_untried(records[q].frontier)
+            q
+            for q in training
+            if questions[q].is_answerable
+            if composes or len(records[q].rewarded) or has_untried(records[q].frontier)
         ]
         if not hopeful:
-            raise DataError(
-                "no program gives the answer to any training question, so there is nothing to learn"
-            )
+            raise DataError(_NOTHING_TO_LEARN)
         examples = data.corpus.examples[: len(records)] + [drill.example for drill in drills]
         self._drills = range(len(records), len(examples))
         self._turn = min(len(drills), stage.settings.drills_per_pass(len(training)))
@@ -122,7 +136,9 @@ class PolicyTrainer(MapoTrainer):
 
     def validate(self, weights: Tensors) -> Summary:
         training, validation = self._stage.training, self._stage.validation
-        summary = {"memory/coverage": float(self.solved()[training.indices].sum() / training.size)}
+        questions = self._data.corpus.questions
+        answerable = training.size - sum(not questions[q].is_answerable for q in training.indices)
+        summary = {"memory/coverage": float(self.solved()[training.indices].sum() / answerable)}
         if validation.size:
             grades = grade(self.model(weights), self._pool, validation)
             summary["dev/accuracy"] = grades.accuracy
@@ -140,6 +156,14 @@ class PolicyTrainer(MapoTrainer):
             weights = with_words(start.policies[0].state_dict(), vocabulary)
             return Policy.from_weights(settings.encoder, weights, corpus.language)
         return Policy.from_seed(settings.encoder, vocabulary, settings.seed, corpus.language)
+
+    def _budget(self) -> Budget:
+        budget, settings = super()._budget(), self.settings
+        if not self._data.corpus.language.composes:
+            return budget
+        # Under IML, every program of the memory weighs the same.
+        least_share = _LEAST_SHARE * (settings.update.objective != "iml")
+        return budget._replace(sought=settings.search.sought, least_share=least_share)
 
     def _questions_of(self, pass_number: int) -> list[int]:
         turns = range(pass_number * self._turn, (pass_number + 1) * self._turn)

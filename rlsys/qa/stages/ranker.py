@@ -12,9 +12,11 @@ from rlsys.console import log
 from rlsys.envs.errors import DataError
 from rlsys.envs.tables.features.evidence import gather_evidence
 from rlsys.envs.tables.features.problem import batches_by_size
+from rlsys.learners.ranker.update import ScorerLearner, marked_beams
 from rlsys.learners.tables.encoder import build_vocabulary
 from rlsys.learners.tables.policy import Policy
 from rlsys.learners.tables.ranker import Ranker, RankerSettings
+from rlsys.learners.tables.scorer import DecliningLearner, MarkedQuestions
 from rlsys.learners.tensors import Tensors
 from rlsys.qa.corpus import Corpus, Subset
 from rlsys.qa.stages.beams import BeamStage, RankingExample, examples_of
@@ -83,7 +85,13 @@ class ScorerStage(TrainingStage):
             for batch in batches_by_size(problems, self.settings.batch_size)
         ]
         return ScorerTrainer(
-            self.settings, network.members[self.member], self.member, batches, _collate, random
+            self.settings,
+            network.members[self.member],
+            self.member,
+            batches,
+            _collate,
+            random,
+            ScorerLearner if self.settings.kind == "paper" else DecliningLearner,
         )
 
     def _examples(self, context: Context) -> tuple[list[RankingExample], np.ndarray]:
@@ -118,7 +126,10 @@ class ScorerStage(TrainingStage):
         beams = decode(policy, [drill.problem for drill in drills], self.settings.training_width)
         return [
             RankingExample(
-                drill.problem, beam, list(map(drill.accepts, beam.programs, beam.answers))
+                drill.problem,
+                beam.abridged(),
+                list(map(drill.accepts, beam.programs, beam.answers)),
+                [0] * len(drill.problem.words),
             )
             for drill, beam in zip(drills, beams, strict=True)
         ]
@@ -135,6 +146,8 @@ def load_ranker(scorers: Sequence[ScorerStage], context: Context) -> Ranker:
     return Ranker.from_weights(scorers[0].settings, weights, context.data.corpus.language)
 
 
-def _collate(examples: Sequence[RankingExample]) -> tuple[tuple[Any, ...], Sequence[list[bool]]]:
-    problems, beams, right = zip(*examples, strict=True)
-    return gather_evidence(problems, beams), right
+def _collate(examples: Sequence[RankingExample]) -> tuple[tuple[Any, ...], MarkedQuestions]:
+    problems, beams, right, causes, _ = zip(*examples, strict=True)
+    longest = max(map(len, causes))
+    padded = np.array([by_word + [-1] * (longest - len(by_word)) for by_word in causes])
+    return gather_evidence(problems, beams), MarkedQuestions(*marked_beams(right), padded)

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import defaultdict
 from pathlib import Path
 
 from rlsys.console import log
@@ -30,12 +31,26 @@ def report_unsolved(out: Path, corpus: Corpus, solved: Flags) -> None:
         log.info(f"  {question.id}: {question.text!r:.120} -> {question.answer_text!r:.60}")
 
 
+def report_coverage(corpus: Corpus, enumerated: Flags, solved: Flags) -> None:
+    """For each set, log how many of its questions have a program, and how they came by it."""
+    by_set: dict[int, list[int]] = defaultdict(list)
+    for index in corpus.splits["train"]:
+        if (question := corpus.questions[index]).is_answerable and not question.is_rewording:
+            by_set[question.source].append(index)
+    for source, indices in sorted(by_set.items()):
+        count = solved[indices].sum()
+        log.info(
+            f"set {source + 1}: {count} of {len(indices)} training questions have a rewarded "
+            f"program, and for {count - enumerated[indices].sum()} only the beam found one"
+        )
+
+
 def write_unsolved(out: Path, corpus: Corpus, solved: Flags) -> list[Question]:
     """`solved` covers the corpus's first questions, which are those that were searched."""
     faults = [
         (question, "no program was found that gives this answer")
         for question, is_solved in zip(corpus.questions, solved, strict=False)
-        if not is_solved
+        if question.is_answerable and not is_solved
     ] + [(question, "the question or its table cannot be read") for question in corpus.unread]
 
     text = io.StringIO()

@@ -1,3 +1,5 @@
+"""Search in a language whose programs can all be listed."""
+
 from collections import Counter
 
 import numpy as np
@@ -11,7 +13,7 @@ from rlsys.envs.experience import Budget, NewPrograms, Record
 from rlsys.envs.tables.datasets.scoring import gold_answer, is_correct
 from rlsys.learners.mapo.memory import Memory
 from tests.support import plain
-from tests.support.worlds import MEDALS, SALES, TINY, example, random_scores, unpadded
+from tests.support.worlds import MEDALS, ONE_OUTPUT, SALES, TINY, example, random_scores, unpadded
 
 QUESTIONS = [
     (TINY, "which is after elm?", "2"),
@@ -35,7 +37,7 @@ def first_record(problem, target, budget, limit=10_000):
 
 @pytest.mark.parametrize(("table", "question", "answer"), QUESTIONS)
 def test_enumeration_finds_every_rewarded_program_shortest_first(table, question, answer):
-    problem, target = example(table, question, answer)
+    problem, target = example(table, question, answer, language=ONE_OUTPUT)
     record = first_record(problem, target, 10_000)
     expected = sorted(
         rewarded_programs(problem, answer), key=lambda actions: (len(actions), actions)
@@ -46,7 +48,7 @@ def test_enumeration_finds_every_rewarded_program_shortest_first(table, question
 
 @pytest.mark.parametrize(("table", "question", "answer"), QUESTIONS)
 def test_a_wide_enough_beam_equals_enumeration(table, question, answer):
-    problem, _ = example(table, question, answer)
+    problem, _ = example(table, question, answer, language=ONE_OUTPUT)
     programs, scores = plain.all_programs(problem), random_scores(problem, 0)
     beam = beam_search(problem.world, scores, len(programs) + 5)
     assert sorted(unpadded(beam.programs)) == sorted(programs)
@@ -57,7 +59,7 @@ def test_a_wide_enough_beam_equals_enumeration(table, question, answer):
 
 @pytest.mark.parametrize(("budget", "limit"), [(0, 100), (1, 100), (9, 100), (25, 100), (1000, 7)])
 def test_exploration_tries_each_program_once_and_misses_none(budget, limit):
-    problem, target = example(*QUESTIONS[0])
+    problem, target = example(*QUESTIONS[0], language=ONE_OUTPUT)
     programs = plain.all_programs(problem)
     prefixes = sorted(
         {program[:-1] for program in programs}, key=lambda prefix: (len(prefix), prefix)
@@ -82,7 +84,7 @@ def test_exploration_tries_each_program_once_and_misses_none(budget, limit):
 
 
 def test_samples_follow_the_policy_outside_the_replayed_programs():
-    problem, target = example(*QUESTIONS[0])
+    problem, target = example(*QUESTIONS[0], language=ONE_OUTPUT)
     scores = random_scores(problem, 1, spread=0.2)
     beam = beam_search(problem.world, scores, 10_000)
     policy = dict(

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlsys.envs.tables.features.problem import ProblemMaker
-from rlsys.envs.tables.language.literals import Kind
+from rlsys.envs.tables.language.literals import NO_FIELD, Kind
 from rlsys.envs.tables.table.rowsets import members
 from rlsys.envs.tables.table.table import Field, Table, View
 
@@ -76,7 +76,8 @@ def test_dates_and_that_a_day_is_never_guessed_to_be_a_month(cells, dates):
 
 
 def matched(cells, question, kind):
-    literals = ProblemMaker(Table(["x"], [cells])).pose(question).literals
+    problem = ProblemMaker(Table(["x"], [cells])).pose(question)
+    literals = [literal for literal in problem.literals if literal.field != NO_FIELD]
     return [members(literal.rows).tolist() for literal in literals if literal.kind is kind]
 
 

@@ -1,4 +1,6 @@
+import json
 import os
+import re
 import subprocess
 import sys
 from random import Random
@@ -6,14 +8,19 @@ from random import Random
 import numpy as np
 import pytest
 
-from rlsys.envs.tables.datasets.drills import _KINDS, make_drills
-from rlsys.envs.tables.datasets.drills.patterns import choose
+from rlsys.envs.tables.datasets.drills import _COMPOSED_KINDS, _KINDS, _draw, make_drills
+from rlsys.envs.tables.datasets.drills.ledgers import made_up_topic
+from rlsys.envs.tables.datasets.drills.patterns import COMPOSITIONS, choose
+from rlsys.envs.tables.datasets.drills.wording import UnfitError
+from rlsys.envs.tables.datasets.gold import WrittenAnswer
 from rlsys.envs.tables.datasets.questions import EXAMPLE_SET
-from rlsys.envs.tables.datasets.scoring import TargetFinder, gold_answer
+from rlsys.envs.tables.features.problem import ProblemMaker
 from rlsys.envs.tables.language.operators import OPERATORS
-from rlsys.envs.tables.language.space import NONE, OPERATOR, look_ahead
+from rlsys.envs.tables.language.space import look_ahead
+from rlsys.envs.tables.language.world import NONE, OPERATOR
 from rlsys.envs.tables.reading import read_table
 from rlsys.envs.tables.table import Table
+from tests.support.worlds import ONE_OUTPUT
 
 TABLES = [read_table(path) for path in sorted((EXAMPLE_SET / "tables").glob("*.csv"))]
 
@@ -36,7 +43,8 @@ def test_a_pattern_gives_each_of_its_texts_and_no_other():
 def test_the_search_offers_each_program_and_would_reward_it_for_its_answer(drills):
     for drill in drills[:300]:
         problem, steps = drill.problem, steps_of(drill)
-        target = TargetFinder(problem.table).target(gold_answer(drill.answer), problem.truth_words)
+        gold = WrittenAnswer.read(json.dumps(problem.program(steps).run().rows), is_ordered=True)
+        target = gold.target(problem.table, problem.truth_words)
         for length, action in enumerate(steps):
             _, offered, rewarded = look_ahead(problem.world, target, steps[:length])
             assert action in offered, drill.text
@@ -48,7 +56,31 @@ def test_no_question_keeps_a_mark_of_its_pattern(drills):
     assert len({drill.text for drill in drills}) > 0.95 * len(drills)
 
 
-def test_nearly_every_operator_that_a_kind_names_is_drilled(drills):
+@pytest.fixture(scope="module")
+def topics():
+    random = Random(0)
+    return [(t, ProblemMaker(t.table)) for t in (made_up_topic(random) for _ in range(100))]
+
+
+@pytest.mark.parametrize(
+    "title", [t for t, kind in COMPOSITIONS.items() if kind in _COMPOSED_KINDS]
+)
+def test_every_kind_of_composition_is_drawn(title, topics):
+    random, kind = Random(0), COMPOSITIONS[title]
+    for topic, maker in topics * 2:
+        try:
+            drill = _draw(kind, topic, maker, random)
+        except UnfitError:
+            continue
+        program = drill.problem.program(drill.actions)
+        assert program.tokens()[-1].partition("(")[0] in re.findall(r"\w+(?=\()", kind["program"])
+        assert not set(drill.text) & set("[]{}|@")
+        return
+    pytest.fail("no made-up table suits it")
+
+
+def test_nearly_every_operator_that_a_plain_kind_names_is_drilled():
+    drills = make_drills(TABLES, 1200, 0, ONE_OUTPUT)
     programs = " ".join(f" {kind['program']}" for kind in _KINDS).replace("\n", " ")
     named = {operator.name for operator in OPERATORS if f" {operator.name}(" in programs}
     used = {

@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from rlsys.envs.tables.datasets.scoring import is_correct
 from rlsys.envs.tables.language.literals import Kind
 from rlsys.envs.tables.linking.linker import IN_HEADER, RELATION_COUNT
 
@@ -30,7 +29,8 @@ def test_masked_play_ends_in_a_program_whose_reward_is_its_official_score(env):
             assert observation in env.observation_space
             assert observation["action_mask"].any()
             assert not info
-        assert reward == is_correct(env.question.answer, env.problem.program(actions).run().answer)
+        result = env.problem.program(actions).run()
+        assert reward == env.question.accepts(result.answer, len(result.columns))
         rewards.append(reward)
     assert 0 < sum(rewards) < len(rewards)
 
@@ -41,7 +41,7 @@ def test_the_observation_describes_both_fields_and_the_literal(tmp_path):
     (tmp_path / "asked.csv").write_text(f"question,table,answer\n{question},shops.csv,elm\n")
     env = gymnasium.make("rlsys.envs:TableQA-v0", data=tmp_path / "asked.csv").unwrapped
     actions = env.reset()[0]["actions"].tolist()
-    described = dict(zip(env.problem.program(range(len(actions))).tokens(), actions, strict=True))
+    described = {str(env.problem.program([action])): row for action, row in enumerate(actions)}
     named, nothing = [int(relation == IN_HEADER) for relation in range(RELATION_COUNT)], [0] * 8
     # Text is the first view, and the number the second.
     assert described['exceeds("Sold", "Target")'][1:] == [0, 0, 0, 2, 2, *named, 3, 2, *named]

@@ -61,16 +61,24 @@ def test_cells_read_by_their_shape_are_read_as_one_by_one(forms, monkeypatch):
     np.testing.assert_array_equal(bulk.values, plain.values)
 
 
+@pytest.mark.parametrize(
+    "question",
+    [
+        "which name after n7 has the most a, with b above 12 or c of 3?",
+        "the percent of the total a for each c with an average b above 12, sorted",
+    ],
+)
 @pytest.mark.parametrize("seed", range(5))
-def test_a_lazy_search_finds_the_best_programs(seed, monkeypatch):
+def test_a_lazy_search_finds_the_best_programs(seed, question, monkeypatch):
     random = np.random.default_rng(seed)
     columns = [[f"n{n}" for n in range(200)], *random.integers(30, size=(3, 200)).astype(str)]
     problem = ProblemMaker(
         Table(["name", "a", "b", "c"], [list(map(str, c)) for c in columns])
-    ).pose("which name after n7 has the most a, with b above 12 or c of 3?")
+    ).pose(question)
     scores = random.normal(
         0, 2, (len(problem.world.actions), context_count(problem.language))
     ).astype(np.float32)
+    monkeypatch.setattr(beam, "MOST_WORK", np.inf)
     full = beam.beam_search(problem.world, scores, 8)
     monkeypatch.setattr(beam, "MOST_WORK", 0)
     lazy = beam.beam_search(problem.world, scores, 8)

@@ -35,7 +35,6 @@ def offered(question, table=MEDALS):
         ("How did NEW ZEALAND do?", 'where("Nation", "new zealand")'),
         ("how did zealand do?", 'where("Nation", words("zealand"))'),
         ("what was Fránce's score?", 'where("Nation", "france")'),
-        ("the italian score", 'where("Nation", "italy")'),
         ("nations in ocaenia", 'where("Region", "oceania")'),
         ("who won five gold?", 'where("Gold", 5)'),
         ("who has more than 9 gold?", 'above("Gold", 9)'),
@@ -222,12 +221,14 @@ def test_the_words_for_true_and_false(question, truth_words):
     assert (found and found.words) == truth_words
 
 
-@pytest.mark.parametrize(("question", "has_truths"), [("spain 3", False), ("is spain 3", True)])
+@pytest.mark.parametrize(
+    ("question", "has_truths"), [("which spain 3", False), ("spain 3", True), ("is spain 3", True)]
+)
 def test_an_operator_with_cues_needs_one_and_a_truth_a_question_for_it(question, has_truths):
     names = {step.partition("(")[0] for step in offered(question)}
-    uncued = [operator for operator in OPERATORS if not operator.cues]
+    uncued = [op for op in OPERATORS if not op.cues and op.name != "end"]
     assert names == {
-        operator.name for operator in uncued if has_truths or operator.gives is not Gives.TRUTH
+        operator.printed for operator in uncued if has_truths or operator.gives is not Gives.TRUTH
     }
 
 

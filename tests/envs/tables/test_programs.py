@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 from rlsys.envs.errors import ProgramError
 from rlsys.envs.tables.datasets.questions import pose_by_table, read_split
 from rlsys.envs.tables.features.problem import ProblemMaker
+from rlsys.envs.tables.language.grammar import FINISHED, FORBIDDEN
 from rlsys.envs.tables.language.operators import OPERATORS
 from rlsys.envs.tables.language.program import Program, Step
-from rlsys.envs.tables.language.space import NONE, OPERATOR, OUTPUT, ROLES
+from rlsys.envs.tables.language.world import FIGURE, NONE, OPERATOR, ROLES, STEP
 from rlsys.envs.tables.syntax import parse_program
 from rlsys.envs.tables.table import Table
 from tests.support import plain
-from tests.support.worlds import EVERYTHING, MEDALS, TINY, random_table
+from tests.support.worlds import EVERYTHING, EVERYTHING_ELSE, MEDALS, TINY, draw, random_table
 
 ORDERS = Table(
     ["Shop", "Jan", "Feb", "Mar", "Town", "Placed", "Sent"],
@@ -225,8 +226,13 @@ def test_odd_and_repeated_headers_can_be_named():
 @pytest.mark.parametrize(
     ("program", "message"),
     [
-        ("first()", "one output"),
-        ("count() | count()", "one output"),
+        ("first()", "needs an output"),
+        ('group("Region")', "needs an output"),
+        ("any() | count()", "count cannot come after any"),
+        ("count() | ratio()", "ratio cannot come after count"),
+        ("count() | end()", "each step must call"),
+        ("count() | cells(figure)", "does not take the figure"),
+        ('where(weekday("Date"), "someday") | count()', "a weekday is one of"),
         ('print("x")', "each step must call"),
         ('sum("Nation")', "kind of value"),
         ('above("Nation", "italy") | count()', "kind of value"),
@@ -280,7 +286,7 @@ def test_any_text_gives_a_program_that_prints_stably_or_our_own_error(text):
 CALL = re.compile(r"\w+(?=\()")
 ARGUMENT = re.compile(r'(?<=[( ])(?:\w+\([^()]*\)|"[^"]*"|-?[\d.]+)(?=[,)])')
 NAMES = [
-    *(operator.name for operator in OPERATORS),
+    *dict.fromkeys(operator.printed for operator in OPERATORS),
     *"second year margin days items frequency month last_part words date place won say".split(),
 ]
 ARGUMENTS = [
@@ -296,8 +302,11 @@ ARGUMENTS = [
 def test_a_mutated_program_gives_the_oracles_answer_or_our_own_error(height):
     random, answered = np.random.default_rng(height), 0
     problem = ProblemMaker(random_table(random, height)).pose(f"{EVERYTHING} more or less")
-    is_output = ROLES[problem.world.actions[:, OPERATOR]] == OUTPUT
-    steps, outputs = np.flatnonzero(~is_output), np.flatnonzero(is_output)
+    roles = ROLES[problem.world.actions[:, OPERATOR]]
+    steps, outputs = (
+        np.flatnonzero(roles <= STEP),
+        np.flatnonzero((roles > STEP) & (roles <= FIGURE)),
+    )
     for _ in range(1500):
         actions = [*random.choice(steps, random.integers(2)), random.choice(outputs)]
         text = str(problem.program(actions))
@@ -311,7 +320,30 @@ def test_a_mutated_program_gives_the_oracles_answer_or_our_own_error(height):
             continue
         assert str(parse_program(str(program), program.table)) == str(program)
         assert program.in_english().endswith(".")
-        answered += plain.agrees(program)
+        if plain.is_plain(program):
+            answered += plain.agrees(program)
+        else:
+            with contextlib.suppress(ProgramError):
+                program.run()
+    assert answered > 50
+
+
+@pytest.mark.parametrize("height", [1, 3, 70])
+def test_steps_in_any_order_that_parses_give_an_answer_or_our_own_error(height):
+    random, answered = np.random.default_rng(height), 0
+    problem = ProblemMaker(random_table(random, height)).pose(EVERYTHING_ELSE)
+    roles, moves = ROLES[problem.world.actions[:, OPERATOR]], problem.language.next_phases
+    for _ in range(1000):
+        actions, phase = [], 0
+        while phase != FINISHED:
+            role = random.choice(np.unique(roles[moves[phase, roles] != FORBIDDEN]))
+            actions.append(draw(problem, np.flatnonzero(roles == role), random))
+            phase = moves[phase, role]
+        program = parse_program(str(problem.program(actions)), problem.table)
+        with contextlib.suppress(ProgramError):
+            result = program.run()
+            assert len(result.rows) == len(result.table_rows) > 0, program
+            answered += 1
     assert answered > 50
 
 

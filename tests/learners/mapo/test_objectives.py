@@ -11,7 +11,7 @@ from rlsys.envs.tables.datasets.scoring import gold_answer, is_correct
 from rlsys.learners.mapo.objectives import path_statistics, program_weights
 from rlsys.learners.mapo.update import UpdateSettings, policy_loss
 from rlsys.learners.tensors import CPU, to_tensors
-from tests.support.worlds import TINY, example, random_scores
+from tests.support.worlds import ONE_OUTPUT, TINY, example, random_scores
 
 # Two replayed programs of probability 0.01 and 0.03, then a sample that failed.
 LOG_PROBS = torch.tensor([[0.01, 0.03, 0.5]]).log()
@@ -83,7 +83,7 @@ def mean_gradient(task, scores, budget, settings, batches):
 
 @pytest.mark.parametrize("replayed", [0, 3, 1000], ids=["reinforce", "part of the memory", "all"])
 def test_the_unclipped_estimator_has_the_exact_gradient_as_its_mean(replayed):
-    task = example(TINY, "size of elm", "2")
+    task = example(TINY, "size of elm", "2", language=ONE_OUTPUT)
     problem, scores = task.problem, random_scores(task.problem, 0, spread=0.2)
     programs = beam_search(problem.world, scores, 1000).programs.tolist()
     right = {
@@ -111,7 +111,7 @@ def test_the_unclipped_estimator_has_the_exact_gradient_as_its_mean(replayed):
 
 
 def test_the_entropy_bonus_evens_the_policy_out():
-    task = example(TINY, "size of elm", "unreachable")
+    task = example(TINY, "size of elm", "unreachable", language=ONE_OUTPUT)
     scores = random_scores(task.problem, 0, spread=1)
 
     def entropy(table):

@@ -42,9 +42,9 @@ def test_each_public_name_is_what_it_says():
 
 def test_many_questions_get_the_answers_that_each_would(model):
     questions = ["Which planet has the most moons?", "How many moons does Mars have?", "Why?"]
-    together = model.ask_many(PLANETS, iter(questions))
+    together = model.ask_many(PLANETS, iter(questions), always_answer=True)
     for question, answer in zip(questions, together, strict=True):
-        alone = model.ask(PLANETS, question)
+        alone = model.ask(PLANETS, question, always_answer=True)
         assert (answer.question, answer.items, answer.cells) == (question, alone.items, alone.cells)
         assert answer.confidence == pytest.approx(alone.confidence, abs=1e-4)
     assert model.ask_many(PLANETS, []) == []
@@ -104,8 +104,8 @@ def test_a_low_confidence_is_said_wherever_an_answer_is_shown(
     model.save(tmp_path)
     question, page = "Which planet has the most moons?", tmp_path / "why.html"
     command, answer = (
-        ("qa", "ask", PLANETS, question, "--model", tmp_path),
-        model.ask(PLANETS, question),
+        ("qa", "ask", PLANETS, question, "--model", tmp_path, "--always-answer"),
+        model.ask(PLANETS, question, always_answer=True),
     )
     views = [
         " ".join(answer.warnings),

@@ -44,10 +44,9 @@ def test_predictions_ignore_the_answers_and_score_as_evaluate_says(rlsys, run, t
     original = (EXAMPLE_SET / "test.tsv").read_text().splitlines()
     blanked = [original[0], *(line.rpartition("\t")[0] + "\t" for line in original[1:])]
     (tmp_path / "blank.tsv").write_text("\n".join(blanked))
-    printed = rlsys("qa", "predict", EXAMPLE_SET / "test.tsv", "--model", run)
-    assert printed == rlsys(
-        "qa", "predict", tmp_path / "blank.tsv", "--tables", EXAMPLE_SET, "--model", run
-    )
+    predict = ("qa", "predict", "--model", run, "--always-answer")
+    printed = rlsys(*predict, EXAMPLE_SET / "test.tsv")
+    assert printed == rlsys(*predict, tmp_path / "blank.tsv", "--tables", EXAMPLE_SET)
 
     lines = zip(read_split(EXAMPLE_SET, "test"), printed.splitlines(), strict=True)
     right = [
@@ -101,9 +100,8 @@ def test_the_explanation_marks_its_cells_and_keeps_markup_as_text(rlsys, run, tm
     script = "<script>alert(1)</script>"
     (tmp_path / "t.csv").write_text(f"Team{script},Wins\n{script},9\nOther,1\nThird,2\n")
     question = "Which team has the most wins? <img src=//x>"
-    rlsys(
-        "qa", "ask", tmp_path / "t.csv", question, "--model", run, "--html", tmp_path / "why.html"
-    )
+    flags = ("--model", run, "--always-answer", "--html", tmp_path / "why.html")
+    rlsys("qa", "ask", tmp_path / "t.csv", question, *flags)
     page = Page(tmp_path / "why.html")
     assert not {"script", "img"} & {tag for tag, _ in page.tags}
     assert {script, question} <= set(page.texts)

@@ -23,11 +23,11 @@ from rlsys.learners.tables.encoder import EncoderSettings, build_vocabulary
 from rlsys.learners.tables.policy import Policy
 from rlsys.learners.tables.ranker import Ranker, RankerSettings
 from rlsys.qa.data import QaSource
-from rlsys.qa.model import Model, Refusal
+from rlsys.qa.model import Model
 from rlsys.qa.task import TASK
 from rlsys.settings import Resources
 from tests.support import plain
-from tests.support.worlds import MEDALS, QUICK, TINY, random_scores, unpadded
+from tests.support.worlds import MEDALS, ONE_OUTPUT, QUICK, TINY, random_scores, unpadded
 
 # Fewer operators, in another order, and shorter programs.
 SMALL = Language(LANGUAGE.without("argmax", "or_argmax").names[::-1], ["", "F", "S", "FS"])
@@ -68,7 +68,9 @@ def test_a_faulty_language_is_refused(names, stages, message):
 
 def test_a_search_is_offered_just_the_programs_that_its_language_can_spell():
     question = "which has the most size after elm?"
-    whole, problem = (ProblemMaker(TINY, language).pose(question) for language in (LANGUAGE, SMALL))
+    whole, problem = (
+        ProblemMaker(TINY, language).pose(question) for language in (ONE_OUTPUT, SMALL)
+    )
     mask = plain.Mask(whole)
     expected = {
         str(whole.program(actions))
@@ -161,14 +163,16 @@ def test_a_model_from_a_later_version_is_refused_by_the_name_of_its_operator(tmp
         Model.load(tmp_path)
 
 
-def test_answer_refuses_and_caps_where_solve_does_not():
+def test_answer_declines_and_caps_where_solve_does_not():
     model = Model.load()
     table = Table.from_rows(["Date", "Sales"], [["01/02/2024", "3"], ["03/04/2024", "5"]])
     questions = ["what were the sales in march?", "what is the largest ocean?", "total sales?"]
     problems = list(map(ProblemMaker(table, model.language).pose, questions))
     raw, (dated, foreign, sound) = model.solve(problems), model.answer(problems)
-    assert isinstance(dated, Refusal)
+    assert not any(answer.declined for answer in raw)
+    assert (dated.declined, dated.guess) == (True, None)
     assert "day first or month first" in dated.reason
+    assert foreign.declined
     assert foreign.confidence == min(raw[1].confidence, 0.4)
     assert (sound.items, sound.confidence) == (("8",), raw[2].confidence)
 
@@ -186,7 +190,7 @@ from rlsys.envs.tables.datasets.questions import EXAMPLE_SET, read_split
 from rlsys.envs.tables.language.grammar import LANGUAGE
 model = Model.load()
 print(LANGUAGE.names[0], LANGUAGE.max_length, model.fingerprint())
-for _, answer in model.predict(read_split(EXAMPLE_SET, "dev")):
+for _, answer in model.predict(read_split(EXAMPLE_SET, "dev"), always_answer=True):
     print(ascii((answer.items, str(answer.program))), answer.confidence)
 """
 
@@ -194,10 +198,12 @@ for _, answer in model.predict(read_split(EXAMPLE_SET, "dev")):
 def test_a_new_operator_and_a_longer_shape_change_no_answer_of_the_shipped_model(tmp_path, capsys):
     ignored = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(rlsys.__file__).parent, tmp_path / "rlsys", ignore=ignored)
+    longer = LANGUAGE.max_length + 1
     # Declared first, it moves the opcode of every other operator.
     for name, old, new in [
-        ("operators.py", "@operator(", f"{NEW_OPERATOR}@operator("),
-        ("grammar.py", "SHAPES = (", f"SHAPES = ({'F' * LANGUAGE.max_length!r}, "),
+        ("operators/outputs.py", "@operator(", f"{NEW_OPERATOR}@operator("),
+        ("grammar.py", "SHAPES = (", 'SHAPES = ("FFFFF", '),
+        ("grammar.py", f"_LONGEST_PROGRAM = {LANGUAGE.max_length}", f"_LONGEST_PROGRAM = {longer}"),
     ]:
         path = tmp_path / "rlsys/envs/tables/language" / name
         path.write_text(path.read_text("utf-8").replace(old, new, 1), "utf-8")
@@ -207,5 +213,5 @@ def test_a_new_operator_and_a_longer_shape_change_no_answer_of_the_shipped_model
     (heading, *answers), (_, *expected) = (
         text.splitlines() for text in (later.stdout, capsys.readouterr().out)
     )
-    assert heading == f"middle {LANGUAGE.max_length + 1} {Model.load().fingerprint()}"
+    assert heading == f"middle {longer} {Model.load().fingerprint()}"
     assert answers == expected

@@ -43,7 +43,7 @@ def unsolved(run):
 @pytest.mark.parametrize("count", [1, 2])
 def test_a_file_of_two_or_three_lines_trains(tmp_path, count):
     model = train(questions_file(tmp_path, PAIRS[:count]), tmp_path / "run", **SHORT)
-    assert model.ask(tmp_path / "t.csv", PAIRS[0][0]).items
+    assert model.ask(tmp_path / "t.csv", PAIRS[0][0], always_answer=True).items
     assert unsolved(tmp_path / "run") == []
 
 
@@ -61,7 +61,7 @@ def test_a_missing_table_stops_no_run_whichever_split_it_is_in(tmp_path, in_dev)
 
 def test_a_ranker_with_nothing_to_learn_is_left_out(tmp_path):
     # The policy stays untrained, so its narrow beam holds only wrong programs.
-    data = questions_file(tmp_path, [PAIRS[3]])
+    data = questions_file(tmp_path, [("What are the total sales of Ada or Bo?", "$1,500.75")])
     settings = {"epochs": 1, "min_steps": 0, "drills": 0, "ranker": {"training_width": 2}}
     model = train(data, tmp_path / "run", update={"learning_rate": 1e-9}, **settings)
     assert model.ranker is None

@@ -165,7 +165,8 @@ def test_no_stacked_beam_comes_from_a_policy_that_trained_on_its_table(sweep):
     decoded = []
     for stage in (stage for stage in stages_of(PLAN, BeamStage) if "stacked" in stage.folder):
         # Each rollout tries new programs, so the checkpoint shows which questions had one.
-        ends = checkpoint(context.folder(stage.policy))["memory/tried_ends"]
+        # The drills come after them.
+        ends = checkpoint(context.folder(stage.policy))["memory/tried_ends"][: len(questions)]
         trained = {questions[index].table for index in ends.diff(prepend=torch.zeros(1)).nonzero()}
         assert context.is_done(stage)
         beams = stage.beams(context)

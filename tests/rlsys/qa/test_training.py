@@ -4,6 +4,8 @@ import shutil
 from dataclasses import replace
 from itertools import chain
 
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -83,6 +85,33 @@ def test_each_other_objective_learns(tmp_path, objective):
     assert (
         evaluate(train(tmp_path, settings=settings), read_split(EXAMPLE_SET, "dev")).accuracy > 0.25
     )
+
+
+def test_it_learns_an_answer_that_is_a_table_and_whose_program_only_the_beam_finds(
+    tmp_path, caplog
+):
+    random, question = np.random.default_rng(0), "What are the total tons by crop?"
+
+    def harvest():
+        crops = random.permutation(["rye", "oats", "flax"] * 2)
+        tons, acres = random.integers(1, 99, (2, len(crops)))
+        frame = pd.DataFrame({"Crop": crops, "Tons": tons, "Acres": acres})
+        totals = frame.groupby("Crop").Tons.sum()
+        return frame, [[crop, str(total)] for crop, total in totals.items()]
+
+    with (tmp_path / "q.jsonl").open("w") as file:
+        for number in range(10):
+            frame, answer = harvest()
+            frame.to_csv(tmp_path / f"{number}.csv", index=False)
+            record = {"question": question, "table": f"{number}.csv", "answer": answer}
+            print(json.dumps(record), file=file)
+    settings = changed(BRIEF, min_steps=40, drills=0, search={}, ranker={"kind": "none"})
+    with caplog.at_level("INFO", "rlsys"):
+        model = train(tmp_path / "run", tmp_path / "q.jsonl", settings)
+    assert "8 of 8 training questions have a rewarded program, and for 8 only" in caplog.text
+    frame, expected = harvest()
+    answer = model.ask(frame, question, always_answer=True)
+    assert (answer.columns, sorted(map(list, answer.rows))) == (("Crop", "sum(Tons)"), expected)
 
 
 def test_drills_take_turns_keep_their_one_program_and_use_no_dev_table(tmp_path):
@@ -234,10 +263,11 @@ def test_a_step_on_a_gpu_never_waits_for_it(tmp_path, mixed):
 def test_the_two_folds_of_a_stacked_run_train_on_different_tables(tmp_path):
     ranker = changed(BRIEF.ranker, folds=2, members=1)
     assert train(tmp_path, settings=changed(BRIEF, epochs=1, ranker=ranker)).ranker is not None
-    questions, seen = new_context(tmp_path).data.corpus.questions, []
+    questions, seen = read_split(EXAMPLE_SET, "train"), []
     for fold in (tmp_path / "folds").iterdir():
         # Each rollout tries new programs, so the checkpoint shows which questions had one.
-        ends = read_tensors(fold / FILES[0])[0]["memory/tried_ends"]
+        # The drills come after them.
+        ends = read_tensors(fold / FILES[0])[0]["memory/tried_ends"][: len(questions)]
         tried = ends.diff(prepend=torch.zeros(1)).nonzero()
         seen.append({questions[index].table for index in tried})
     first, second = seen

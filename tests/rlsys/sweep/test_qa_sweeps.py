@@ -9,7 +9,6 @@ import pytest
 from rlsys import Model, train
 from rlsys.envs.tables.datasets.questions import EXAMPLE_SET
 from rlsys.qa.corpus import Corpus
-from rlsys.qa.model import Refusal
 from rlsys.qa.results import table_of
 from rlsys.reports.tables import as_markdown
 from rlsys.storage import read_json, read_tensors, write_atomically
@@ -32,7 +31,7 @@ FOREIGN = [
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
-    """Its dev split has a question that is refused, and some whose confidence is capped."""
+    """Its dev split has a question that gets no guess, and some whose confidence is capped."""
     folder = tmp_path_factory.mktemp("questions")
     shutil.copytree(EXAMPLE_SET / "tables", folder / "tables")
     (folder / "tables/dated.csv").write_text("Date,Sales\n01/02/2024,3\n03/04/2024,5\n")
@@ -68,7 +67,7 @@ def test_a_search_over_a_rankers_setting_shares_the_exploration_policy_and_beams
     assert not failures
     assert header[:2] == ["ranker.learning_rate", "dev/accuracy"]
     assert sorted(row[0] for row in rows) == ["0.001", "0.01"]
-    for name in ("exploration-*", "best", "beams-*"):
+    for name in ("exploration-*", "best", "marked-beams-*"):
         assert [path.parent for path in out.rglob(name)] == [out / "shared"]
     trials = list(out.glob("policies/*/seed-0"))
     assert [{path.name for path in trial.iterdir()} - {".lock"} for trial in trials] == [
@@ -124,19 +123,19 @@ def test_a_table_with_no_rows_keeps_its_header():
     assert as_markdown(table_of({"rows": []})).startswith("| arm | system |")
 
 
-def assert_refuses_and_caps(model, data):
+def assert_declines_and_caps(model, data):
     problems = [example.problem for example in Corpus.read(data, ["dev"]).examples]
     pairs = list(zip(model.solve(problems), model.answer(problems), strict=True))
-    told = [(raw, answer) for raw, answer in pairs if not isinstance(answer, Refusal)]
+    told = [(raw, answer) for raw, answer in pairs if answer.has_guess]
     assert len(told) == len(pairs) - 1
     assert any(answer.confidence < raw.confidence for raw, answer in told)
 
 
 def test_a_searchs_grades_are_those_that_evaluate_gives(search, data, rlsys):
     out, ((header, best, _), _) = search
-    assert_refuses_and_caps(Model.load(out), data)
+    assert_declines_and_caps(Model.load(out), data)
     printed = evaluated(rlsys, data, out)
-    names = ("accuracy", "oracle_accuracy", "calibration_error")
+    names = ("accuracy", "oracle_accuracy", "calibration_error", "right", "wrong", "declined")
     grades = {f"dev/{name}": printed[name] for name in names}
     trial = read_json(out / "results.json")["best"]["trial"]
     stored = read_json(out / trial / "dev/result.json")
@@ -148,7 +147,7 @@ def test_a_searchs_grades_are_those_that_evaluate_gives(search, data, rlsys):
 
 def test_an_arms_grades_are_those_that_evaluate_gives(arms, data, rlsys):
     out, _ = arms
-    assert_refuses_and_caps(Model.load(out), data)
+    assert_declines_and_caps(Model.load(out), data)
     alone, ranked = (row["figures"] for row in read_json(out / "results.json")["rows"])
     names = {"dev": "accuracy", "beam oracle": "oracle_accuracy"}
     for figures, flags, shown in [

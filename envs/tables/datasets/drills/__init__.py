@@ -11,19 +11,21 @@ import numpy as np
 from rlsys.envs.arrays import Ints
 from rlsys.envs.errors import DataError, ProgramError
 from rlsys.envs.tables.datasets.drills.ledgers import Topic, made_up_topic, topic_of
-from rlsys.envs.tables.datasets.drills.patterns import QUESTIONS, Entry, weighted
+from rlsys.envs.tables.datasets.drills.patterns import COMPOSITIONS, QUESTIONS, Entry, weighted
 from rlsys.envs.tables.datasets.drills.wording import Draft, UnfitError
 from rlsys.envs.tables.datasets.questions import Example
 from rlsys.envs.tables.features.problem import Problem, ProblemMaker
-from rlsys.envs.tables.language.grammar import LANGUAGE, MAX_LENGTH, Language
+from rlsys.envs.tables.language.grammar import FINISHED, LANGUAGE, Language
 from rlsys.envs.tables.language.operators import OPERATORS
 from rlsys.envs.tables.language.program import Step
-from rlsys.envs.tables.language.space import (
+from rlsys.envs.tables.language.results import NO_TARGET
+from rlsys.envs.tables.language.space import look_ahead
+from rlsys.envs.tables.language.world import (
     COLUMN,
+    END,
     FIELD,
     FILTER,
     LITERAL,
-    NO_TARGET,
     NONE,
     OPERATOR,
     OTHER,
@@ -31,12 +33,13 @@ from rlsys.envs.tables.language.space import (
     SPAN_END,
     SPAN_START,
     UNION,
-    look_ahead,
 )
 from rlsys.envs.tables.syntax import parse_program
 from rlsys.envs.tables.table import Table
 
 _KINDS = [entry for entry in QUESTIONS.values() if "ask" in entry]
+_COMPOSED_KINDS = [entry for entry in COMPOSITIONS.values() if "ask" in entry]
+_COMPOSED_SHARE = 0.65
 _REAL_SHARE = 0.4
 _DRILLS_PER_TABLE = 16
 _TABLES_TRIED = 10
@@ -57,7 +60,8 @@ class Drill(NamedTuple):
     def accepts(self, actions: Ints, answer: tuple[str, ...]) -> bool:
         """Any program with its answer; but only its own if that is a truth, which half have."""
         if self.answer[0] in self.problem.truth_words:
-            return bool((actions == self.actions).all())
+            ours, theirs = (self.problem.program(a.tolist()) for a in (self.actions, actions))
+            return str(ours) == str(theirs)
         return answer == self.answer
 
 
@@ -78,7 +82,8 @@ def make_drills(
         topic = topic_of(random.choice(tables)) if is_real else made_up_topic(random)
         recent.append((topic, ProblemMaker(topic.table, language)))
         for _ in range(min(_DRILLS_PER_TABLE, 2 * len(recent))):
-            kind = weighted(_KINDS, random)
+            is_composed = language.composes and random.random() < _COMPOSED_SHARE
+            kind = weighted(_COMPOSED_KINDS if is_composed else _KINDS, random)
             for topic, maker in random.sample(recent, len(recent)):
                 with suppress(UnfitError, DataError):
                     drills.append(_draw(kind, topic, maker, random))
@@ -97,7 +102,9 @@ def _draw(kind: Entry, topic: Topic, maker: ProblemMaker, random: Random) -> Dri
                 continue
             problem = problem or maker.pose(text)
             actions = _spell(program.steps, problem)
-            padded = np.array(actions + [NONE] * (MAX_LENGTH - len(actions)), np.int32)
+            padded = np.array(
+                actions + [NONE] * (maker.language.max_length - len(actions)), np.int32
+            )
             return Drill(text, problem, padded, problem.program(actions).run().answer)
     raise UnfitError
 
@@ -109,6 +116,11 @@ def _spell(steps: Sequence[Step], problem: Problem) -> list[int]:
     run = next(i for i, step in enumerate(steps) if ROLES[step.operator] != FILTER)
     if ROLES[steps[run].operator] != UNION:
         actions[:run] = sorted(actions[:run], key=lambda action: parts[action, SPAN_START])
+    phase, language = 0, problem.language
+    for step in steps:
+        phase = language.next_phases[phase, ROLES[step.operator]]
+    if phase != FINISHED:
+        actions += np.flatnonzero(ROLES[parts[:, OPERATOR]] == END).tolist()
     for length, action in enumerate(actions):
         prefix = np.array(actions[:length], np.int32)
         if action not in look_ahead(problem.world, NO_TARGET, prefix)[1]:

@@ -32,3 +32,5 @@ def weighted(entries: list[Entry], random: Random) -> Entry:
 
 STOCK = _read("columns.ini")
 QUESTIONS = _read("questions.ini")
+COMPOSITIONS = _read("compositions.ini")
+PHRASES = QUESTIONS["phrases"] | COMPOSITIONS["figure phrases"]

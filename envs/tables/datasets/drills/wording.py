@@ -6,15 +6,15 @@ import re
 from random import Random
 
 from rlsys.envs.tables.datasets.drills.ledgers import Topic
-from rlsys.envs.tables.datasets.drills.patterns import QUESTIONS, Entry, choose, weighted
+from rlsys.envs.tables.datasets.drills.patterns import PHRASES, QUESTIONS, Entry, choose, weighted
 from rlsys.envs.tables.language.program import format_number
-from rlsys.envs.tables.linking.linker import header_words
+from rlsys.envs.tables.linking.headers import header_words
 from rlsys.envs.tables.table import words
 from rlsys.envs.tables.table.cells import Date
 from rlsys.envs.tables.table.views import View
 
 _SLOT = re.compile(r"\{(?:([A-Z])\.?)?(\w*)(\+?)\}")
-_ARGUMENT = re.compile(r"\b([A-Z])(?:\.(\w+))?\b")
+_ARGUMENT = re.compile(r"#?\b([A-Z])(?:\.(\w+))?\b")
 _NEEDED_PLACES = ("noun", "nouns", "verb")
 _PLACES = (*_NEEDED_PLACES, "pre", "post")
 _CONDITIONS = {
@@ -79,6 +79,8 @@ class Draft:
     def _program(self, pattern: str) -> str:
         def argument(match: re.Match[str]) -> str:
             column = self._column(match[1])
+            if match[0].startswith("#"):
+                return self._value(column, match[2])[1]
             name = json.dumps(self._table.names[column], ensure_ascii=False)
             return f"{name}, {self._value(column, match[2])[1]}" if match[2] else name
 
@@ -96,7 +98,7 @@ class Draft:
             cardinal, *ordinals = _SMALL_NUMBERS[self._number].split()
             phrases = {"row": self._topic.noun, "n": f"{cardinal}|{self._number}"}
             phrases["nth"] = "|".join(ordinals)
-            return self._words(phrases.get(name) or QUESTIONS["phrases"][name])
+            return self._words(phrases.get(name) or PHRASES[name])
         column = self._column(letter)
         if pattern := self._topic.entries[column].get(name or "called"):
             return self._words(pattern, letter)

@@ -22,15 +22,29 @@ def _read_aliases() -> dict[tuple[str, ...], list[list[str]]]:
     return dict(aliases)
 
 
-def _read_meanings() -> dict[str, frozenset[str]]:
+def _read_meanings(name: str) -> dict[str, frozenset[str]]:
     meanings: dict[str, frozenset[str]] = defaultdict(frozenset)
-    for titles, further in _entries("meanings.txt"):
+    for titles, further in _entries(name):
         for title in words.stems(titles):
             meanings[title] |= words.stems(f"{titles} {further}")
     return dict(meanings)
 
 
+def _read_senses() -> dict[str, frozenset[str]]:
+    senses: dict[str, frozenset[str]] = defaultdict(frozenset)
+    for cue, further in _entries("senses.txt"):
+        for word in further.split():
+            senses[word] |= words.stems(cue)
+    return dict(senses)
+
+
 # By the stems of a phrase in a question: the phrases that a cell may have in its place.
 ALIASES = _read_aliases()
 # By the stem of a word in a header: the stems by which a question may mean that column.
-MEANINGS = _read_meanings()
+MEANINGS, RELATED = map(_read_meanings, ("meanings.txt", "related.txt"))
+# By a short form in a header: the words that it may stand for.
+ABBREVIATIONS = {
+    short: full.split() for forms, full in _entries("abbreviations.txt") for short in forms.split()
+}
+# By a word of a question: the stems of the cues and hints that it counts as.
+SENSES = _read_senses()

@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from rlsys.qa.answers import Answer, Candidate
+from rlsys.qa.answering.answers import Answer, Candidate
 from rlsys.reports.pages import render
 
 MAX_ROWS_SHOWN = 500
