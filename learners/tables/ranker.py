@@ -76,7 +76,7 @@ class RankerSettings(RankingSettings):
         return values
 
 
-class Scores(NamedTuple):
+class BeamScores(NamedTuple):
     """What a ranker makes of one question.
 
     Attributes:
@@ -140,12 +140,12 @@ class Ranker(nn.Module):
 
     def score(
         self, problems: Sequence[Problem], beams: Sequence[Sequence[Candidates]]
-    ) -> list[Scores]:
+    ) -> list[BeamScores]:
         """Of each problem's beams, of which it has one from each policy."""
         if self.settings.kind == "paper":
             by_policy = [self._score(problems, part) for part in zip(*beams, strict=True)]
             scored = [
-                Scores([tokens for (tokens,), _ in parts], parts[0].causes)
+                BeamScores([tokens for (tokens,), _ in parts], parts[0].causes)
                 for parts in zip(*by_policy, strict=True)
             ]
         else:
@@ -153,7 +153,7 @@ class Ranker(nn.Module):
             merges = list(map(merge_beams, beams))
             scores = self._score(problems, [merged for merged, _ in merges])
             scored = [
-                Scores([tokens[part] for part in places], causes)
+                BeamScores([tokens[part] for part in places], causes)
                 for ((tokens,), causes), (_, places) in zip(scores, merges, strict=True)
             ]
         for (parts, _), problem_beams in zip(scored, beams, strict=True):
@@ -162,14 +162,14 @@ class Ranker(nn.Module):
         return scored
 
     @torch.inference_mode()
-    def _score(self, problems: Sequence[Problem], beams: Sequence[Candidates]) -> list[Scores]:
+    def _score(self, problems: Sequence[Problem], beams: Sequence[Candidates]) -> list[BeamScores]:
         scored = {}
         for batch in batches_by_shape(problems):
             inputs = gather_evidence([problems[i] for i in batch], [beams[i] for i in batch])
             scores, causes = self(*(to_tensors(part, CPU) for part in inputs))
             scores = F.pad(scores, (0, self.language.max_length - scores.shape[2]))
             for i, tokens, chances in zip(batch, scores.numpy(), causes.numpy(), strict=True):
-                scored[i] = Scores(
+                scored[i] = BeamScores(
                     [tokens[: len(beams[i].programs)]], chances[: len(problems[i].words)]
                 )
         return [scored[index] for index in range(len(problems))]

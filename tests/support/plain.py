@@ -167,8 +167,8 @@ class _Call:
 
     def first_ranked(self, reverse):
         known = [row for row in self.rows if row in self.column]
-        is_several = self.step.literal.kind is Kind.COUNT and self.number > 1
-        return is_several and sorted(known, key=self.column.get, reverse=reverse)[: self.number]
+        is_count = self.step.literal.kind is Kind.COUNT or self.number == 1
+        return is_count and sorted(known, key=self.column.get, reverse=reverse)[: self.number]
 
     def or_compared(self, holds):
         return {*self.rows, *_Call(self.table, self.step, self.everything).compared(holds)}
@@ -403,10 +403,11 @@ class Mask:
 
     def _takes_its_words(self, prefix, action):
         span, role = self.words[action], self.operators[action].role
-        if not span or self.operators[action].gives is Gives.TRUTH:
+        is_percentile = self.operators[action].name == "percentile"
+        if not span or is_percentile or self.operators[action].gives is Gives.TRUTH:
             return True
         is_free = all(set(span).isdisjoint(self.words[earlier]) for earlier in prefix)
-        if role is Role.STEP or self.operators[action].name == "percentile":
+        if role is Role.STEP:
             return is_free
         last = prefix[-1] if prefix else None
         if last is None or not self.words[last] or self.operators[last].role is Role.STEP:

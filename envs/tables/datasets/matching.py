@@ -14,7 +14,7 @@ Codes = tuple[int, ...]
 SCALES = (100.0, 0.01)
 
 
-class _Column:
+class _GoldColumn:
     """One gold column, as look-ups from a given text to its item."""
 
     def __init__(self, codes: Codes, items: Sequence[Item]) -> None:
@@ -80,7 +80,7 @@ class Matcher:
         is_ordered: bool,
         scalable: Sequence[Collection[int]],
     ) -> None:
-        self._columns = [_Column(codes, items) for codes in zip(*rows, strict=True)]
+        self._columns = [_GoldColumn(codes, items) for codes in zip(*rows, strict=True)]
         self._is_ordered, self._scales = is_ordered, list(zip(SCALES, scalable, strict=False))
         self._height, self._distinct = len(rows), len(set(rows))
 
@@ -102,7 +102,7 @@ class Matcher:
         rows = zip(*(map(identity, texts) for texts in given), strict=True)
         return height <= self._height or len(set(rows)) <= self._height
 
-    def _readings(self, column: _Column, given: list[Sequence[str]]) -> list[tuple[int, Codes]]:
+    def _readings(self, column: _GoldColumn, given: list[Sequence[str]]) -> list[tuple[int, Codes]]:
         """Each given column that could be this one, and its items if it were."""
         readings = []
         for index, texts in enumerate(given):

@@ -394,8 +394,6 @@ def _take_step(world: TableWorld, frame: Frame, slot: int, action: int) -> float
         _push(status, slot, frame.status[figure, GRAIN])
         return _holds_any(frame, slot)
     if role > SHOW:
-        if role == VERSUS and status[CURRENT] == status[BASE]:
-            return math.nan
         status[CURRENT] = status[BASE] if role == VERSUS else status[CURRENT]
         return 0.0
 

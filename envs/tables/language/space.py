@@ -12,6 +12,7 @@ import numpy as np
 from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.jit import inlined, kernel, leaf, subroutine
 from rlsys.envs.tables.language.frames import (
+    BASE,
     CURRENT,
     KEYS,
     LAST_ENTRY,
@@ -232,7 +233,9 @@ def run_actions(space: Space, depth: int, state: int, chosen: Ints) -> None:
             space.results[entry, action] = max(result, 0) if may_be_empty else result
             continue
         value, space.results[entry, action] = take_step(world, frame, depth + 1, action), NONE
-        if not math.isnan(value):
+        # With no rows chosen, there is nothing to go back from.
+        is_idle = role == VERSUS and frame.status[depth, CURRENT] == frame.status[depth, BASE]
+        if not (is_idle or math.isnan(value)):
             rows = frame.sets[frame.status[depth + 1, CURRENT]]
             is_truth = GIVES[world.actions[action, OPERATOR]] == TRUTH
             space.results[entry, action] = int(value) if is_truth else rowsets.size(rows)

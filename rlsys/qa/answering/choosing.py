@@ -15,7 +15,7 @@ from rlsys.envs.tables.language.declaration import Gives, Operator
 from rlsys.envs.tables.language.world import LANGUAGE_INDEX, NONE
 from rlsys.learners.ranker.calibration import Calibration
 from rlsys.learners.ranker.ensembles import centred_sum, chance_of_any, mean_probabilities
-from rlsys.learners.tables.ranker import RankerSettings, Scores
+from rlsys.learners.tables.ranker import BeamScores, RankerSettings
 from rlsys.qa.answering.answers import Actions, Answer, Candidate
 
 _MOST_ITEMS_READ = 100
@@ -25,7 +25,7 @@ _FLOOR = 1e-3
 def choose(
     problem: Problem,
     beams: Sequence[Candidates],
-    scores: Scores | None,
+    scores: BeamScores | None,
     ranker: RankerSettings | None,
     calibration: Calibration,
 ) -> Answer:

@@ -307,7 +307,7 @@ for step, keys in KEYS.items():
 for name, f in ARITHMETIC.items():
     ANSWERS[f'sum("x") | minimum("y") | {name}()'] = lambda t, d, f=f: f(d.x.sum(), d.y.min())
     ANSWERS[f'value("x") | value("y") | {name}() | cells("name")'] = lambda t, d, f=f: pd.concat(
-        [f(d.x, d.y), d.name], axis=1
+        [d.name, f(d.x, d.y)], axis=1
     )
     ANSWERS[f'group("team") | maximum("x") | minimum("y") | {name}()'] = lambda t, d, f=f: each(
         d, lambda g: f(np.float64(g.x.max()), g.y.min())

@@ -226,7 +226,8 @@ def test_the_words_for_true_and_false(question, truth_words):
 )
 def test_an_operator_with_cues_needs_one_and_a_truth_a_question_for_it(question, has_truths):
     names = {step.partition("(")[0] for step in offered(question)}
-    uncued = [op for op in OPERATORS if not op.cues and op.name != "end"]
+    # A numeral is a cue for every comparison with a bound, as the word "within" is.
+    uncued = [op for op in OPERATORS if (not op.cues or "within" in op.cues) and op.name != "end"]
     assert names == {
         operator.printed for operator in uncued if has_truths or operator.gives is not Gives.TRUTH
     }

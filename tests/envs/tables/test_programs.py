@@ -10,7 +10,7 @@ from rlsys.envs.errors import ProgramError
 from rlsys.envs.tables.datasets.questions import pose_by_table, read_split
 from rlsys.envs.tables.features.problem import ProblemMaker
 from rlsys.envs.tables.language.grammar import FINISHED, FORBIDDEN
-from rlsys.envs.tables.language.operators import OPERATORS
+from rlsys.envs.tables.language.operators import OPCODES, OPERATORS
 from rlsys.envs.tables.language.program import Program, Step
 from rlsys.envs.tables.language.world import FIGURE, NONE, OPERATOR, ROLES, STEP
 from rlsys.envs.tables.syntax import parse_program
@@ -352,7 +352,8 @@ def test_every_filter_on_real_tables_reads_back_with_the_same_rows(shared):
     for problems in pose_by_table(questions, []):
         for problem in problems.values():
             for literal in (literal for literal in problem.literals if literal.field != NONE):
-                printed = f"{Program(problem.table, (Step(0, literal.field, literal),))} | count()"
+                step = Step(OPCODES["where"], literal.field, literal)
+                printed = f"{Program(problem.table, (step,))} | count()"
                 read_back = parse_program(printed, problem.table).steps[0].literal
                 assert read_back.field == literal.field, printed
                 assert read_back.rows.tolist() == literal.rows.tolist(), printed

@@ -107,7 +107,7 @@ def test_up_to_the_first_output_the_mask_follows_the_plain_rules(height, languag
 def test_the_mask_leads_to_no_dead_end_and_each_program_has_a_result_and_reads_back():
     used, lengths = set(), set()
     for problem, random in (pair for height in HEIGHTS for pair in random_problems(height)):
-        for _ in range(120):
+        for _ in range(200):
             actions = walk(problem, random)
             assert check(problem.program(actions))
             used.update(problem.world.actions[actions, OPERATOR].tolist())

@@ -16,7 +16,7 @@ from rlsys.envs.tables.table import Table
 from rlsys.learners.ranker.calibration import Calibration
 from rlsys.learners.tables.encoder import EncoderSettings
 from rlsys.learners.tables.policy import Policy
-from rlsys.learners.tables.ranker import RankerSettings, Scores
+from rlsys.learners.tables.ranker import BeamScores, RankerSettings
 from rlsys.qa.answering.answers import Answer, Candidate
 from rlsys.qa.answering.choosing import choose
 from rlsys.qa.evaluation import Grades, Mark
@@ -33,7 +33,7 @@ def test_our_ranker_pools_programs_by_answer_and_the_papers_does_not(ranker, ans
     problem = ProblemMaker(Table(["A", "B", "C"], [["x"], ["7"], ["7.0"]])).pose("which?")
     beam = beam_of(problem, {'cells("A")': 4, 'cells("B")': 3, 'cells("C")': 2})
     settings = RankerSettings(kind=ranker, loss="pairwise")
-    scores = Scores([beam.step_log_probs], NO_CAUSES)
+    scores = BeamScores([beam.step_log_probs], NO_CAUSES)
     chosen = choose(problem, [beam], scores, settings, Calibration())
     assert (chosen.items, chosen.confidence) == ((answer,), pytest.approx(confidence))
 
@@ -60,7 +60,7 @@ def test_a_word_that_is_out_of_reach_lowers_the_confidence_by_its_signs_weight()
     problem = ProblemMaker(STAFF).pose("total age")
     beam = beam_of(problem, {'sum("Age")': 0.5, "count()": 0.25})
     settings = RankerSettings(loss="pairwise")
-    scores = Scores([beam.step_log_probs], np.array([[0, 0.1, 0], [0.5, 0.25, 0]]))
+    scores = BeamScores([beam.step_log_probs], np.array([[0, 0.1, 0], [0.5, 0.25, 0]]))
     plain = choose(problem, [beam], scores, settings, Calibration())
     # Any is right; the policy's chance of the answer, and of the beam; the program's; in reach.
     opinions = [1, 1e-3, 0.5, 0.5, 0.75, 0.25, 2 / 3, 1 / 3, 0.25, 0.75]
