@@ -24,6 +24,7 @@ from rlsys.envs.tables.datasets.scoring import TargetFinder, Value, gold_answer,
 from rlsys.envs.tables.features.problem import Problem, ProblemMaker
 from rlsys.envs.tables.language.grammar import LANGUAGE, Language
 from rlsys.envs.tables.language.results import Target
+from rlsys.envs.tables.language.world import MARKED
 from rlsys.envs.tables.reading.reader import read_table
 from rlsys.envs.tables.table import Table
 
@@ -41,8 +42,6 @@ _WTQ_SPLITS = {
 _DEV_SHARE = 0.2
 _TABLES_FOR_SPLIT = 5
 _FORMATS = ".tsv .csv .jsonl .json .ndjson .parquet .pq .xlsx .xlsm .xlsb .xls .ods .txt".split()
-# The last that has a bit in `Target.columns`.
-_LAST_COLUMN = 61
 
 
 @dataclass(frozen=True, slots=True)
@@ -386,5 +385,5 @@ def make_examples(
 def _column_bits(headers: Sequence[str], table: Table) -> int:
     """A bit for each, or none at all: a part of them would rule out the right program."""
     names = {" ".join(header.split()) for header in headers}
-    known = table.names[: _LAST_COLUMN + 1]
+    known = table.names[:MARKED]
     return sum(1 << known.index(name) for name in names) if names <= set(known) else 0

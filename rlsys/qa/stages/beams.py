@@ -103,10 +103,12 @@ def examples_of(corpus: Corpus, beams: Beams, width: int) -> list[RankingExample
     examples = []
     for index, (beam, right) in beams.items():
         problem, question = corpus.examples[index].problem, corpus.questions[index]
-        causes = causes_of(problem, question.cause, question.cause_words)
-        known = [0] * len(causes) if any(right) else causes
+        if any(right):
+            causes = [0] * len(problem.words)
+        else:
+            causes = causes_of(problem, question.cause, question.cause_words)
         examples.append(
-            RankingExample(problem, beam.best(width), right[:width], known, bool(question.columns))
+            RankingExample(problem, beam.best(width), right[:width], causes, bool(question.columns))
         )
     return examples
 
