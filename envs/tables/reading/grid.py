@@ -5,6 +5,7 @@ from itertools import compress
 from typing import NamedTuple
 
 from rlsys.envs.errors import TableError
+from rlsys.envs.tables.table.caveats import Ambiguity, LeftOut
 
 MAX_BYTES = 1_000_000_000
 MAX_UNPACKED_BYTES = 3_000_000_000
@@ -19,6 +20,8 @@ class Grid(NamedTuple):
 
     header: Sequence[str]
     columns: Sequence[Sequence[str]]
+    left_out: Sequence[LeftOut] = ()
+    ambiguities: Sequence[Ambiguity] = ()
 
 
 def most_rows(columns: int) -> int:
@@ -38,7 +41,8 @@ def is_blank(cells: Sequence[str]) -> bool:
 
 def without_blanks(grid: Grid, origin: str) -> Grid:
     """The grid without its empty rows, and the columns that have neither a name nor a cell."""
-    used = [bool(name.strip()) or not is_blank(cells) for name, cells in zip(*grid, strict=True)]
+    named = zip(grid.header, grid.columns, strict=True)
+    used = [bool(name.strip()) or not is_blank(cells) for name, cells in named]
     header, columns = tuple(compress(grid.header, used)), list(compress(grid.columns, used))
     rows = range(len(columns[0]) if columns else 0)
     blank = set(rows)
@@ -49,4 +53,4 @@ def without_blanks(grid: Grid, origin: str) -> Grid:
     if blank:
         kept = [row not in blank for row in rows]
         columns = [list(compress(column, kept)) for column in columns]
-    return Grid(header, columns)
+    return grid._replace(header=header, columns=columns)

@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import compress, islice, zip_longest
 from statistics import median
 from typing import NamedTuple
@@ -24,6 +25,11 @@ _UNIT = re.compile(r"\(\D+\d?\)|\[\D+\d?\]")
 _RULE = re.compile(r"[-=:+ ]{3,}")
 _LABEL = re.compile(r"[^\W\d][^:]{0,40}:(?:\s|$)")
 _NOTE = re.compile(r"(?:sources?|notes?) ?:|[*†‡©]|# |\(\d+ rows?\)|\W+$", re.IGNORECASE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LayoutOptions:
+    """What a user may say of where the table lies in its file."""
 
 
 class Line(NamedTuple):
@@ -54,7 +60,9 @@ def filled_lines(rows: Iterable[tuple[int, Row]]) -> Iterator[Line]:
         gap = blank
 
 
-def find_table(rows: Iterable[tuple[int, Row]], origin: str) -> Grid:
+def find_table(
+    rows: Iterable[tuple[int, Row]], origin: str, options: LayoutOptions | None = None
+) -> Grid:
     """The table among a sheet's numbered rows. A warning names each row that it leaves out."""
     rest = filled_lines((number, list(map(str.strip, row))) for number, row in rows)
     lines = list(islice(rest, 2 * EXAMINED_ROWS))

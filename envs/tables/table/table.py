@@ -11,7 +11,9 @@ import numpy as np
 from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.errors import TableError
 from rlsys.envs.tables.table import cells, views, words
-from rlsys.envs.tables.table.totals import total_rows
+from rlsys.envs.tables.table.caveats import Ambiguity, LeftOut
+from rlsys.envs.tables.table.conventions import Conventions
+from rlsys.envs.tables.table.totals import find_totals
 from rlsys.envs.tables.table.views import Column, Reading, View
 from rlsys.envs.tables.table.wordindex import WordIndex
 
@@ -33,6 +35,8 @@ class Table:
         columns: The cells of each column, as written.
         source_rows: Where each row stood before any totals were left out.
         total_rows: Where those stood.
+        left_out: The totals, and all else of its file that is not among the rows.
+        ambiguities: What its file does not settle.
         fields: The views that the columns support, by view. Field c is the text of column c.
         values: [field, row], NaN where a cell has no such value. A text's value is the first row
             that holds the same text.
@@ -44,14 +48,25 @@ class Table:
         words: The words of its cells.
     """
 
-    def __init__(self, header: Sequence[str], columns: Sequence[Sequence[str]]) -> None:
+    def __init__(
+        self,
+        header: Sequence[str],
+        columns: Sequence[Sequence[str]],
+        left_out: Sequence[LeftOut] = (),
+        ambiguities: Sequence[Ambiguity] = (),
+        conventions: Conventions | None = None,
+    ) -> None:
         if not header or len(header) != len(columns) or len(set(map(len, columns))) != 1:
             raise TableError("a table needs a name for each column, and columns of one length")
         if not len(columns[0]):
             raise TableError("a table needs a header and at least one row")
         self.header, self.names = tuple(header), _unique_names(header)
         self.source_rows: Sequence[int] = range(len(columns[0]))
-        self.total_rows = sorted(totals := total_rows(columns))
+        self.conventions = conventions or Conventions()
+        totals, unsure = find_totals(header, columns, self.conventions)
+        self.total_rows = sorted(totals)
+        self.left_out = [*left_out, *(totals[row] for row in self.total_rows)]
+        self.ambiguities = [*ambiguities, *unsure]
         if totals:
             kept = [row not in totals for row in self.source_rows]
             self.source_rows = list(compress(self.source_rows, kept))

@@ -8,7 +8,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from rlsys.envs.arrays import Flags, Floats, Ints
+from rlsys.envs.tables.table.caveats import Ambiguity, LeftOut
 from rlsys.envs.tables.table.cells import numbers_in
+from rlsys.envs.tables.table.conventions import Conventions
 from rlsys.envs.tables.table.views import Column
 
 _TOTAL = re.compile(r"\W*(?:grand |career |team |sub[- ]?)?totals?\b", re.IGNORECASE)
@@ -24,6 +26,17 @@ _LABEL_COLUMNS = 3
 _TOLERANCE = 1e-9
 
 Columns = Sequence[Sequence[str]]
+
+
+def find_totals(
+    header: Sequence[str], columns: Columns, conventions: Conventions
+) -> tuple[dict[int, LeftOut], list[Ambiguity]]:
+    """The rows that sum up others, and the columns on which an undecided row bears."""
+    left_out = {}
+    for row in () if conventions.totals == "keep" else total_rows(columns):
+        cells = [column[row] for column in columns]
+        left_out[row] = LeftOut(f"row {row + 1}", "a row of totals", cells, range(len(header)))
+    return left_out, []
 
 
 def total_rows(columns: Columns) -> set[int]:

@@ -161,7 +161,7 @@ def test_titles_and_notes_are_left_out_with_a_warning(tmp_path, caplog, save, ab
     ],
 )
 def test_further_header_rows_join_the_first(tmp_path, rows, header):
-    names, columns = read_grid(written(tmp_path / "t.csv", f"{rows}\nx,1,2\ny,3,4\n"))
+    names, columns, *_ = read_grid(written(tmp_path / "t.csv", f"{rows}\nx,1,2\ny,3,4\n"))
     assert list(names) == header
     assert columns == list(PLAIN.values())
 

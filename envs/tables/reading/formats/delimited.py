@@ -27,7 +27,7 @@ class _QuoteError(TableError):
     pass
 
 
-def read_delimited(path: Path) -> Grid:
+def read_delimited(path: Path, options: layout.LayoutOptions) -> Grid:
     """Read a text file. One in a WikiTableQuestions folder has that set's escapes and no titles."""
     text, origin = read_text(path, TableError, MAX_BYTES), str(path)
     if is_wtq_table(path):
@@ -41,15 +41,15 @@ def read_delimited(path: Path) -> Grid:
     else:
         delimiter = _delimiter(text, "\t" if path.suffix.lower() in {".tsv", ".tab"} else ",")
     try:
-        return _read(text, origin, delimiter=delimiter, skipinitialspace=True)
+        return _read(text, origin, options, delimiter=delimiter, skipinitialspace=True)
     except _QuoteError:
         if delimiter != "\t":
             raise
     # Spreadsheets quote the cells of a TSV file, but most other programs write them as they are.
-    return _read(text, origin, delimiter=delimiter, quoting=csv.QUOTE_NONE)
+    return _read(text, origin, options, delimiter=delimiter, quoting=csv.QUOTE_NONE)
 
 
-def _read(text: str, origin: str, **dialect: Any) -> Grid:
+def _read(text: str, origin: str, options: layout.LayoutOptions, **dialect: Any) -> Grid:
     def filled_rows() -> Iterator[list[str]]:
         return (row for _, row in _rows(text, origin, **dialect) if not is_blank(row))
 
@@ -59,7 +59,7 @@ def _read(text: str, origin: str, **dialect: Any) -> Grid:
     if text.count("\n") > (most := most_rows(width) + layout.EXAMINED_ROWS):
         count = sum(1 for _ in islice(filled_rows(), most + 1))
         check_size(count - layout.EXAMINED_ROWS, width, origin)
-    return layout.find_table(_rows(text, origin, **dialect), origin)
+    return layout.find_table(_rows(text, origin, **dialect), origin, options)
 
 
 def _rows(text: str, origin: str, **dialect: Any) -> Iterator[tuple[int, list[str]]]:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def read_workbook(path: Path, name: str | None) -> Grid:
+def read_workbook(path: Path, name: str | None, options: layout.LayoutOptions) -> Grid:
     import python_calamine as calamine
 
     content = read_bytes(path, TableError, MAX_BYTES)
@@ -44,7 +44,7 @@ def read_workbook(path: Path, name: str | None) -> Grid:
         if archives.is_oversized(sheet.height, sheet.width):
             raise _too_large(origin)
         percents = archives.percent_columns(content, sheet.name)
-        return layout.find_table(_rows(sheet, has_merges, percents), origin)
+        return layout.find_table(_rows(sheet, has_merges, percents), origin, options)
     except (TableError, KeyboardInterrupt, SystemExit):
         raise
     except calamine.PasswordError as fault:

@@ -1,0 +1,35 @@
+"""What reading a table left out, and what it could not settle."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rlsys.envs.tables.table.views import View
+
+
+class LeftOut(NamedTuple):
+    """A part of a file that is not among the table's rows.
+
+    Attributes:
+        place: Where it is, such as `line 7`, `row 4` or `the sheet 'Costs'`.
+        reason: What it was taken for, such as `a row of totals`.
+        cells: What it holds, or the start of that.
+        columns: The table's columns on which it could bear. A title bears on none.
+    """
+
+    place: str
+    reason: str
+    cells: Sequence[str] = ()
+    columns: Sequence[int] = ()
+
+
+class Ambiguity(NamedTuple):
+    """A column that can be read in several ways. A question that depends on which is declined.
+
+    Attributes:
+        views: Those of its views that differ between the readings.
+        reason: Sentences that name the cause, and how to say which reading is meant.
+    """
+
+    column: int
+    views: View
+    reason: str
