@@ -42,6 +42,15 @@ def judged(answer: Answer, threshold: float) -> Answer:
     return replace(answer, reason=_reason(answer)) if answer.confidence < threshold else answer
 
 
+def unplaced_words(answer: Answer) -> list[int]:
+    """The places of the words that put a declined question out of reach, if any are known."""
+    blame = answer.causes.sum(axis=1)
+    if blame.size and blame.max() >= _LEAST_CAUSE:
+        cause = CAUSES[int(answer.causes[blame.argmax()].argmax())]
+        return list(range(len(blame))[_words_at_fault(answer.problem, blame, cause)])
+    return []
+
+
 def _reason(answer: Answer) -> str:
     problem, best = answer.problem, answer.beam[0]
     blame = answer.causes.sum(axis=1)
