@@ -142,7 +142,8 @@ class QaAskCommand:
         if answer.reason:
             print(f"declined:   {_one_line(answer.reason)}")
             return
-        lines = [answer.columns, *answer.rows] if len(answer.columns) > 1 else [answer.items]
+        rows = answer.shown_rows
+        lines = [answer.columns, *rows] if len(answer.columns) > 1 else [[str(answer)]]
         print("answer:     " + f"\n{'':12}".join(_aligned(lines)))
         print(f"program:    {_one_line(str(answer.program))}")
         print(f"in words:   {_one_line(answer.english)}")

@@ -34,6 +34,7 @@ class Result(NamedTuple):
         cells: The row and column of each cell of the table that went into it.
         columns: The names of its columns.
         fields: The field of each column that holds cells; NONE for one that was computed.
+        places: The step of the program that gave each column.
         table_rows: The row of the table that each of its rows shows.
     """
 
@@ -41,11 +42,12 @@ class Result(NamedTuple):
     cells: list[tuple[int, int]]
     columns: tuple[str, ...]
     fields: tuple[int, ...]
+    places: tuple[int, ...]
     table_rows: list[int]
 
     @classmethod
     def nothing(cls) -> "Result":
-        return cls((), [], (), (), [])
+        return cls((), [], (), (), (), [])
 
     @property
     def rows(self) -> tuple[tuple[str, ...], ...]:
@@ -100,10 +102,10 @@ class Program:
         places = [place for place in traces.entries[0].tolist() if place != NONE]
         shown = [self.steps[place][:2] for place in places]
         answer, _ = render_answer(table, self.truth_words, shown, traces, 0)
-        named = [column for place in places for column in self._columns(place)]
-        names, fields = zip(*named, strict=True)
+        named = [(*column, place) for place in places for column in self._columns(place)]
+        names, fields, sources = zip(*named, strict=True)
         rows = traces.rows[0, : traces.heights[0]].tolist()
-        return Result(answer, self._cells_read(traces, places), names, fields, rows)
+        return Result(answer, self._cells_read(traces, places), names, fields, sources, rows)
 
     def _columns(self, place: int) -> list[tuple[str, int]]:
         """The name of each column that a step adds to the answer, and the field of its cells."""

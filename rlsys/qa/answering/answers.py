@@ -10,6 +10,7 @@ import numpy as np
 from rlsys.envs.arrays import Floats
 from rlsys.envs.tables.features.problem import Problem
 from rlsys.envs.tables.language.program import Program, Result
+from rlsys.qa.answering import figures
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,6 +87,16 @@ class Answer:
     def rows(self) -> tuple[tuple[str, ...], ...]:
         return self._result.rows
 
+    @cached_property
+    def shown_rows(self) -> tuple[tuple[str, ...], ...]:
+        """The rows for people to read: computed figures are rounded, and have their units."""
+        return tuple(zip(*figures.shown_columns(self._result, self.program), strict=True))
+
+    @property
+    def units(self) -> tuple[str, ...]:
+        """The unit of each column's computed figures, or an empty text."""
+        return figures.units(self._result, self.program)
+
     @property
     def program(self) -> Program:
         """The best program, even where the question is declined."""
@@ -131,9 +142,7 @@ class Answer:
         write_page(Path(path), explain(self))
 
     def __str__(self) -> str:
-        if self.declined or self.beam[0].width == 1:
-            return " | ".join(self.items)
-        return "\n".join(map(" | ".join, self.rows))
+        return ("\n" if len(self.columns) > 1 else " | ").join(map(" | ".join, self.shown_rows))
 
     def __repr__(self) -> str:
         if self.declined:
