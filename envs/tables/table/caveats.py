@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rlsys.envs.tables.table.views import View
+from rlsys.envs.arrays import Ints
+from rlsys.envs.tables.table.views import Reading, View
 
 
 class LeftOut(NamedTuple):
@@ -28,8 +29,16 @@ class Ambiguity(NamedTuple):
     Attributes:
         views: Those of its views that differ between the readings.
         reason: Sentences that name the cause, and how to say which reading is meant.
+        groups: [row] if rows of one group, such as one currency, can be compared and added up
+            whatever the reading. A row of the group -1 goes with any.
+        other_reading: Those views as the other reading has them, if there is just one other. An
+            answer that is the same under both stands.
+        has_guess: Whether one who insists on an answer is given one.
     """
 
     column: int
     views: View
     reason: str
+    groups: Ints | None = None
+    other_reading: Sequence[Reading] = ()
+    has_guess: bool = True

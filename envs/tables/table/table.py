@@ -1,5 +1,6 @@
 """A table: cells as text, typed views of its columns, and its words for linking."""
 
+import copy
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -44,7 +45,9 @@ class Table:
         blank: [column, row] empty, or a placeholder such as a dash.
         series: The longest run of fields that are adjacent columns of numbers, such as months.
         date_order: That of its dates such as 01/02/2024, if they prove one.
-        unclear_dates: For each column that does not tell its days from its months, such a cell.
+        kinds: What each column holds, in a word: text, number, date, time, duration, version,
+            code, truth or empty.
+        units: The unit or currency that each column's numbers are in, or an empty string.
         words: The words of its cells.
     """
 
@@ -75,8 +78,9 @@ class Table:
         self.row_count = len(self.source_rows)
 
         read = list(map(Column, self.columns))
-        self.unclear_dates: dict[int, str] = {}
         by_column = self._read_views(read)
+        self.kinds = tuple(map(_kind, read, by_column))
+        self.units = ("",) * len(read)
         readings = {
             Field(column, view): by_view[view]
             for view in sorted(set(chain.from_iterable(by_column)))
@@ -112,6 +116,16 @@ class Table:
             self._sorted.add(column)
         return self._places
 
+    def with_readings(self, ambiguity: Ambiguity) -> "Table":
+        """A copy in which the ambiguous column is read the other way."""
+        table = copy.copy(self)
+        table.values, table.texts = self.values.copy(), dict(self.texts)
+        for view, values, texts in ambiguity.other_reading:
+            if (field := Field(ambiguity.column, view)) in self.fields:
+                table.values[self.fields.index(field)] = values
+                table.texts |= {self.fields.index(field): texts} if texts else {}
+        return table
+
     def _read_views(self, columns: list[Column]) -> list[dict[View, Reading]]:
         orders = {
             c: cells.proven_orders(o.days[0]) for c, o in enumerate(columns) if views.holds_dates(o)
@@ -135,7 +149,13 @@ class Table:
                 typed = list(views.date_views(column, order))
                 unclear = order is cells.DateOrder.UNKNOWN and cells.unclear_date(column.days[0])
                 if unclear:
-                    self.unclear_dates[index] = unclear
+                    reason = (
+                        f"In the column {self.names[index]!r}, dates such as {unclear} could be "
+                        "day first or month first. Write dates as 2024-02-01, or name the month."
+                    )
+                    self.ambiguities.append(
+                        Ambiguity(index, views.WITHIN_A_YEAR, reason, has_guess=False)
+                    )
             by_view = {
                 r.view: r for r in chain(views.text_views(column, is_wordy=not typed), typed)
             }
@@ -153,6 +173,12 @@ class Table:
                 run = range(run.start if goes_on else index, index + 1)
                 longest = max(longest, run, key=len)
         return longest if len(longest) > 2 else range(0)
+
+
+def _kind(column: Column, readings: dict[View, Reading]) -> str:
+    if column.blank.all():
+        return "empty"
+    return "date" if View.DATE in readings else "number" if View.NUMBER in readings else "text"
 
 
 def _unique_names(header: Sequence[str]) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from rapidfuzz import fuzz, process
 
 from rlsys.envs.arrays import Floats
 from rlsys.envs.errors import DataError
-from rlsys.envs.tables.features.ambiguities import date_ambiguity, is_foreign
+from rlsys.envs.tables.features.ambiguities import find_ambiguity, is_foreign
 from rlsys.envs.tables.features.problem import Problem
 from rlsys.envs.tables.language.printing import quote
 from rlsys.envs.tables.linking.affinities import CELL_MEANING, WHOLE_HEADER
@@ -21,6 +21,7 @@ THRESHOLD = 0.62
 
 # To a ranker that knows neither noun, "the largest ocean" reads just as "the largest parcel" does.
 _MOST_CONFIDENCE_IF_FOREIGN = 0.4
+_MOST_CONFIDENCE_IF_AMBIGUOUS = 0.4
 _LEAST_CAUSE = 0.2
 _LEAST_RIVAL = 0.15
 _ROWS_COMPARED = 2000
@@ -35,8 +36,10 @@ def threshold_of(threshold: float | None, always_answer: bool) -> float:
 
 def judged(answer: Answer, threshold: float) -> Answer:
     """The answer, declined if it would more likely mislead than help."""
-    if ambiguity := date_ambiguity(answer.problem, answer.beam[0].actions):
-        return replace(answer, reason=ambiguity[0].upper() + ambiguity[1:], has_guess=False)
+    if ambiguity := find_ambiguity(answer.problem, answer.beam[0].actions):
+        answer = replace(answer, confidence=min(answer.confidence, _MOST_CONFIDENCE_IF_AMBIGUOUS))
+        if threshold or not ambiguity.has_guess:
+            return replace(answer, reason=ambiguity.reason, has_guess=ambiguity.has_guess)
     if is_foreign(answer.problem):
         answer = replace(answer, confidence=min(answer.confidence, _MOST_CONFIDENCE_IF_FOREIGN))
     return replace(answer, reason=_reason(answer)) if answer.confidence < threshold else answer

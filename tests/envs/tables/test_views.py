@@ -67,14 +67,14 @@ def test_distinct_names_have_no_further_view(view):
 
 def test_a_column_whose_days_could_be_months_is_listed():
     unclear, clear = ["01/02/2024", "03/03/2024"], ["13/02/2024", "01/02/2024"]
-    assert Table(["a"], [unclear]).unclear_dates == {0: "01/02/2024"}
-    assert not Table(["a", "b"], [unclear, clear]).unclear_dates
+    assert "01/02/2024" in Table(["a"], [unclear]).ambiguities[0].reason
+    assert not Table(["a", "b"], [unclear, clear]).ambiguities
 
 
 def test_a_column_that_proves_both_orders_of_dates_is_unclear():
     mixed, clear = ["13/01/2024", "01/15/2024", "01/02/2024"], ["20/01/2024"] * 3
-    assert Table(["a"], [mixed]).unclear_dates == {0: "01/02/2024"}
-    assert Table(["a", "b"], [mixed, clear]).unclear_dates == {0: "01/02/2024"}
+    assert "01/02/2024" in Table(["a"], [mixed]).ambiguities[0].reason
+    assert "01/02/2024" in Table(["a", "b"], [mixed, clear]).ambiguities[0].reason
 
 
 def test_a_bare_year_has_no_place_among_dates_without_one():
