@@ -6,7 +6,17 @@ Each name is imported when first used, so `import rlsys` loads neither torch, Nu
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["Answer", "Model", "Parser", "RlsysError", "Table", "Tree", "read_table", "train"]
+__all__ = [
+    "Answer",
+    "Model",
+    "Parser",
+    "RlsysError",
+    "Table",
+    "Tree",
+    "describe",
+    "read_table",
+    "train",
+]
 
 if TYPE_CHECKING:
     from rlsys.envs.errors import RlsysError
@@ -15,6 +25,7 @@ if TYPE_CHECKING:
     from rlsys.envs.tables.table import Table
     from rlsys.parser.model import Parser
     from rlsys.qa.answering.answers import Answer
+    from rlsys.qa.description import describe
     from rlsys.qa.model import Model
     from rlsys.qa.task import train
 else:
@@ -26,6 +37,7 @@ else:
         "RlsysError": "envs.errors",
         "Table": "envs.tables.table",
         "Tree": "envs.parsing.treebank.trees",
+        "describe": "qa.description",
         "read_table": "envs.tables.reading",
         "train": "qa.task",
     }

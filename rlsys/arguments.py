@@ -2,20 +2,26 @@
 
 import argparse
 from dataclasses import MISSING, fields
+from functools import partial
 from pathlib import Path
 from typing import Any, get_type_hints
 
 import tyro
 from pydantic import ValidationError
 
+from rlsys.console import printable
 from rlsys.envs.errors import RlsysError
 from rlsys.settings import Resources, in_one_line, read_toml, validated
 
 
 def from_flags(name: str, command: Any, flags: list[str]) -> Any:
     default = _configured(name, command, flags)
+    parse = partial(tyro.cli, command, prog=f"rlsys {name}", default=default)
     try:
-        return tyro.cli(command, prog=f"rlsys {name}", args=flags, default=default)
+        # Tyro repeats what it cannot place, which may be a file's name that a shell filled in.
+        if (shown := list(map(printable, flags))) != flags:
+            parse(args=shown)
+        return parse(args=flags)
     except ValidationError as fault:
         raise RlsysError(in_one_line(fault)) from fault
 

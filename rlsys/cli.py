@@ -13,25 +13,27 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from rlsys.console import OutputError, log, open_output, show_logs
+from rlsys.console import OutputError, log, open_output, printable, show_logs
 from rlsys.envs.errors import RlsysError
 
-# `qa ask` is QaAskCommand in rlsys/qa/commands.py, and `sweep` SweepCommand in rlsys/commands.py.
-COMMANDS = (
-    *("qa train", "qa evaluate", "qa predict", "qa ask"),
-    *("parser grammar", "parser train", "parser parse", "parser evaluate", "parser pick"),
-    *("custom train", "sweep", "report"),
-)
+# The module of each command. In it, `qa ask` is the class QaAskCommand.
+COMMANDS = {
+    **{f"qa {v}": f"qa.commands.{v}" for v in ("train", "evaluate", "predict", "ask", "describe")},
+    **{f"parser {v}": "parser.commands" for v in ("grammar", "train", "parse", "evaluate", "pick")},
+    "custom train": "custom.commands",
+    "sweep": "commands",
+    "report": "commands",
+}
 
 
 def _parse(arguments: list[str]) -> Any:
-    for name in COMMANDS:
-        *task, _ = words = name.split()
+    for name, home in COMMANDS.items():
+        words = name.split()
         if arguments[: len(words)] == words:
             from rlsys.arguments import from_flags
 
-            module = import_module(".".join(["rlsys", *task, "commands"]))
-            return from_flags(name, getattr(module, _class_name(name)), arguments[len(words) :])
+            command = getattr(import_module(f"rlsys.{home}"), _class_name(name))
+            return from_flags(name, command, arguments[len(words) :])
     asked = not arguments or arguments[-1] in ("-h", "--help")
     listing = "".join(f"\n  {name:16} {_summary(name)}" for name in COMMANDS)
     print(f"usage: rlsys COMMAND [--help]\n{listing}", file=sys.stdout if asked else sys.stderr)
@@ -44,24 +46,26 @@ def _class_name(name: str) -> str:
 
 def _summary(name: str) -> str:
     """The first line of a command's docstring, read from its source, which would import torch."""
-    *task, _ = name.split()
-    module = ast.parse(Path(__file__).parent.joinpath(*task, "commands.py").read_bytes())
+    source = Path(__file__).parent.joinpath(*COMMANDS[name].split(".")).with_suffix(".py")
+    module = ast.parse(source.read_bytes())
     classes = {node.name: node for node in module.body if isinstance(node, ast.ClassDef)}
     return (ast.get_docstring(classes[_class_name(name)]) or "").partition("\n")[0]
 
 
-def main(arguments: list[str] | None = None, prepare: Callable[[], None] = lambda: None) -> int:
+def main(
+    arguments: list[str] | None = None, prepare: Callable[[Any], None] = lambda _: None
+) -> int:
     show_logs()
     try:
         try:
             command = _parse(sys.argv[1:] if arguments is None else arguments)
-            prepare()
+            prepare(command)
             command.run()
         finally:
             # Also after --help, which exits.
             sys.stdout.flush()
     except RlsysError as fault:
-        print(f"error: {fault}", file=sys.stderr)
+        print(f"error: {printable(str(fault))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         log.info("interrupted")
@@ -87,12 +91,13 @@ def launch() -> None:
     sys.exit(status)
 
 
-def _tune_process() -> None:
-    import torch
+def _tune_process(command: Any) -> None:
+    if getattr(command, "imports_torch_first", True):
+        import torch
 
-    # The networks are too small for a second thread to pay, and other cores are for actors.
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
+        # The networks are too small for a second thread to pay, and other cores are for actors.
+        torch.set_num_threads(1)
+        torch.set_flush_denormal(True)
     # Reading a data set makes millions of objects and no cycles; each collection visits them all.
     gc.freeze()
     gc.set_threshold(100_000)

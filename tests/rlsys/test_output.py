@@ -10,7 +10,7 @@ TALKER = """
 from types import SimpleNamespace
 from rlsys import cli
 cli._parse = lambda _: SimpleNamespace(run=lambda: print("row\\n" * 100_000))
-cli._tune_process = lambda: None
+cli._tune_process = lambda _: None
 cli.launch()
 """
 COMMANDS = pytest.mark.parametrize(

@@ -22,8 +22,8 @@ def test_the_list_of_commands_imports_nothing_heavy():
 
 def test_a_command_imports_no_other_task():
     imported = imported_by("qa", "ask", "--help")
-    assert "rlsys.qa.model" in imported
-    assert not imported & {"ray", "matplotlib", "rlsys.parser", "rlsys.custom"}
+    assert "rlsys.qa.commands.options" in imported
+    assert not imported & {"torch", "ray", "matplotlib", "rlsys.parser", "rlsys.custom"}
 
 
 def test_every_command_is_listed_with_its_summary(capsys):
@@ -31,11 +31,11 @@ def test_every_command_is_listed_with_its_summary(capsys):
         main(["--help"])
     listed = {" ".join(line.split()) for line in capsys.readouterr().out.splitlines()[2:]}
     expected = set()
-    for task in {name.rpartition(" ")[0] for name in COMMANDS}:
-        module = import_module(f"rlsys.{task}.commands".replace("..", "."))
+    for home in set(COMMANDS.values()):
+        module = import_module(f"rlsys.{home}")
         for name, command in vars(module).items():
             if hasattr(command, "run") and getattr(command, "__module__", "") == module.__name__:
                 words = " ".join(re.findall("[A-Z][a-z]*", name.removesuffix("Command"))).lower()
-                assert words.startswith(task)
+                assert COMMANDS[words] == home
                 expected.add(f"{words} {command.__doc__.splitlines()[0]}")
     assert listed == expected

@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from rlsys.envs.arrays import Floats
+from rlsys.envs.errors import DataError
 from rlsys.envs.tables.features.problem import Problem
 from rlsys.envs.tables.language.program import Program, Result
 from rlsys.qa.answering import figures
+from rlsys.qa.answering.omissions import omission_warnings
+from rlsys.qa.answering.spreadsheets import csv_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -117,7 +120,7 @@ class Answer:
     def _result(self) -> Result:
         return Result.nothing() if self.declined else self.program.run()
 
-    @property
+    @cached_property
     def warnings(self) -> tuple[str, ...]:
         """Reasons not to trust the answer, as sentences."""
         if self.reason is not None:
@@ -126,13 +129,21 @@ class Answer:
             "The confidence is low, and the table may not answer this question. "
             "Read the program before you rely on the answer."
         )
-        return (low,) * (self.confidence < _LOW_CONFIDENCE)
+        return (*[low] * (self.confidence < _LOW_CONFIDENCE), *omission_warnings(self.program))
+
+    def to_csv(self) -> str:
+        """The answer under its header. An apostrophe keeps a cell such as `=A1` from being run."""
+        if self.declined:
+            raise DataError(f"the question was declined: {self.reason}")
+        return csv_text([self.columns, *self.rows])
 
     def to_frame(self) -> "pd.DataFrame":
         """The answer with its numbers, dates and truths typed. Other cells stay text."""
         from rlsys.qa.answering.typed import typed_frame
 
-        return typed_frame(self._result, self.program)
+        frame = typed_frame(self._result, self.program)
+        frame.attrs["units"] = {c: u for c, u in zip(self.columns, self.units, strict=True) if u}
+        return frame
 
     def write_html(self, path: Path | str) -> None:
         """Write the page that explains the answer: the cells that it used, and the beam."""

@@ -109,7 +109,9 @@ def _unit_of_figure(table: Table, step: Step) -> str:
 
 
 def _unit_of_field(table: Table, field: int) -> str:
-    return ""
+    if field == NONE or table.fields[field].view is not View.NUMBER:
+        return ""
+    return table.units[table.fields[field].column]
 
 
 def _combined(operator: str, first: str, second: str) -> str:

@@ -7,7 +7,7 @@ from rlsys.arguments import from_flags
 from rlsys.envs.errors import DataError, RlsysError
 from rlsys.envs.tables.datasets import EXAMPLE_SET, download, questions
 from rlsys.envs.tables.datasets.questions import read_split
-from rlsys.qa.commands import QaTrainCommand
+from rlsys.qa.commands.train import QaTrainCommand
 from rlsys.qa.corpus import Corpus
 from rlsys.qa.data import QaSource
 from rlsys.settings import validated

@@ -1,0 +1,1 @@
+"""The `rlsys qa` commands, a module for each. They take flags, and print results."""

@@ -1,0 +1,136 @@
+"""`rlsys qa ask`."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+from tyro.conf import Positional, arg
+
+from rlsys.envs.errors import DataError, RlsysError
+from rlsys.envs.tables.reading import read_table
+from rlsys.flags import ModelPath, Switch
+from rlsys.qa.answering.answers import Answer
+from rlsys.qa.commands import replies
+from rlsys.qa.commands.options import AlwaysAnswer, ReadingFlags, TablePath, Threshold, load_model
+from rlsys.qa.commands.replies import BadQuestion, Reply
+
+# Larger batches are no faster, and on a large table they take more memory.
+_BATCH = 32
+_PROMPT = "> "
+
+AskMany = Callable[[Sequence[str]], list[Answer]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class QaAskCommand:
+    """Answer questions about a table, and show the program behind each answer."""
+
+    table: TablePath
+    question: Annotated[Positional[str | None], arg(metavar="[QUESTION]")] = None
+    """Without it, questions are read from standard input, one a line."""
+    reading: ReadingFlags
+    model: ModelPath = None
+    json: Switch = False
+    """Print one line of JSON for each question."""
+    csv: Switch = False
+    """Print the answer as CSV. For a series of questions, each of its cells gets a line."""
+    html: Path | None = None
+    """Write a page that explains the answer. The pages of a series are numbered from 1."""
+    always_answer: AlwaysAnswer = False
+    threshold: Threshold = None
+
+    imports_torch_first: ClassVar[bool] = False
+
+    def run(self) -> None:
+        if self.json and self.csv:
+            raise RlsysError("give either --json or --csv")
+        if self.table == "-" and self.question is None:
+            raise RlsysError(
+                "standard input cannot hold both the table and the questions; "
+                "give a question, or a table's file"
+            )
+        table = read_table(self.table, **vars(self.reading))
+
+        from rlsys.learners.arithmetic import small_network_mode
+
+        with small_network_mode():
+            ask_many = partial(
+                load_model(self.model).ask_many,
+                table,
+                always_answer=self.always_answer,
+                threshold=self.threshold,
+            )
+            if self.question is None:
+                self._answer_series(ask_many)
+            else:
+                self._answer_one(ask_many([self.question])[0])
+
+    def _answer_one(self, answer: Answer) -> None:
+        if self.html:
+            self._write_page(answer, self.html)
+        if self.csv:
+            print(answer.to_csv(), end="")
+            replies.log_beside_csv(answer)
+        else:
+            print(replies.as_json(answer) if self.json else replies.as_text(answer))
+        sys.stdout.flush()
+
+    def _answer_series(self, ask_many: AskMany) -> None:
+        # A mistake in the flags is found now, and is not taken for one in each question.
+        ask_many([])
+        is_typed = sys.stdin.isatty()
+        if self.csv:
+            print(replies.SERIES_HEADER, end="", flush=True)
+        series = (r for batch in _questions(is_typed) for r in _replies(ask_many, batch))
+        for number, reply in enumerate(series, start=1):
+            if self.html and isinstance(reply, Answer):
+                self._write_page(
+                    reply, self.html.parent / f"{self.html.stem}-{number}{self.html.suffix}"
+                )
+            if self.csv:
+                print(replies.as_series_csv(reply), end="")
+            elif self.json:
+                print(replies.as_json(reply))
+            else:
+                print(replies.as_text(reply, with_question=not is_typed), end="\n\n")
+            sys.stdout.flush()
+
+    def _write_page(self, answer: Answer, page: Path) -> None:
+        table = Path(os.path.expanduser(self.table))  # noqa: PTH111 (as `read_table` does)
+        if page.exists() and table.exists() and page.samefile(table):
+            raise RlsysError(f"--html would overwrite the table {self.table}")
+        answer.write_html(page)
+
+
+def _replies(ask_many: AskMany, questions: Sequence[str]) -> Sequence[Reply]:
+    try:
+        return ask_many(questions)
+    except DataError as fault:
+        if len(questions) == 1:
+            return [BadQuestion(questions[0], f"{str(fault).capitalize()}.")]
+        return [reply for question in questions for reply in _replies(ask_many, [question])]
+
+
+def _questions(is_typed: bool) -> Iterator[list[str]]:
+    """The lines that have arrived, in batches, so that none waits for another to be written."""
+    stream: Any = sys.stdin.buffer
+    waiting, block = bytearray(), None
+    while block != b"":
+        if is_typed:
+            print(_PROMPT, end="", file=sys.stderr, flush=True)
+        waiting += (block := stream.read1())
+        if block and b"\n" not in block:
+            continue
+        whole = waiting.rfind(b"\n") + 1 if block else len(waiting)
+        lines, waiting = waiting[:whole].splitlines(), waiting[whole:]
+        questions = [
+            text for line in lines if (text := line.decode("utf-8-sig", "replace").strip())
+        ]
+        for start in range(0, len(questions), _BATCH):
+            yield questions[start : start + _BATCH]
+    if is_typed:
+        print(file=sys.stderr)

@@ -1,0 +1,39 @@
+"""`rlsys qa predict`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tyro.conf import Positional
+
+from rlsys.console import escaped, log, one_line
+from rlsys.envs.tables.datasets.questions import read_questions
+from rlsys.flags import ModelPath
+from rlsys.qa.commands.options import AlwaysAnswer, NoRanker, Threshold, load_model
+
+
+@dataclass(frozen=True)
+class QaPredictCommand:
+    """Answer a file of questions, with one line `id<TAB>item<TAB>...` for each, or a bare id."""
+
+    questions: Positional[Path]
+    """A file with the columns question and table, or a TSV file with id, utterance and context."""
+    tables: Path | None = None
+    """The folder that the tables' paths start from. By default, that of the file."""
+    model: ModelPath = None
+    no_ranker: NoRanker = False
+    always_answer: AlwaysAnswer = False
+    threshold: Threshold = None
+
+    def run(self) -> None:
+        questions = read_questions(self.questions, self.tables)
+        model = load_model(self.model, self.no_ranker)
+        answers = model.predict(
+            questions, always_answer=self.always_answer, threshold=self.threshold
+        )
+        items = {}
+        for index, answer in answers:
+            items[index] = answer.items
+            if answer.reason:
+                log.info(f"question {escaped(questions[index].id)}: {one_line(answer.reason)}")
+        for index, question in enumerate(questions):
+            print("\t".join([escaped(question.id), *map(one_line, items.get(index, ()))]))
