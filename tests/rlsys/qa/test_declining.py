@@ -160,7 +160,8 @@ def test_a_threshold_is_a_confidence(rlsys, unsure, threshold):
 def test_json_has_the_same_keys_for_an_answer_a_declined_one_and_its_guess(rlsys, unsure):
     command = ("qa", "ask", PLANETS, MOST_MOONS, "--model", unsure, "--json")
     declined, given = json.loads(rlsys(*command)), json.loads(rlsys(*command, "--always-answer"))
-    keys = "answer columns rows program english confidence warnings cells declined reason guess"
+    keys = """question answer columns rows units program english confidence warnings cells declined
+        reason guess"""
     assert list(declined) == list(given) == keys.split()
     assert (declined["declined"], declined["guess"]) == (True, given)
     assert declined["reason"] == Model.load(unsure).ask(PLANETS, MOST_MOONS).reason
