@@ -31,8 +31,7 @@ def read_delimited(path: Path, options: layout.LayoutOptions) -> Grid:
     """Read a text file. One in a WikiTableQuestions folder has that set's escapes and no titles."""
     text, origin = read_text(path, TableError, MAX_BYTES), str(path)
     if is_wtq_table(path):
-        lines = list(layout.filled_lines(_rows(text, origin, escapechar="\\", doublequote=False)))
-        return layout.to_grid(lines[0].cells if lines else (), lines[1:], origin)
+        return layout.plain_table(_rows(text, origin, escapechar="\\", doublequote=False), origin)
     if _MARKUP.match(text):
         raise TableError(f"{path}: holds HTML or XML. Save the table as CSV or XLSX.")
     if declared := _DECLARED_DELIMITER.match(text):
