@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,6 +11,8 @@ from rlsys.envs.errors import DataError, TableError
 from rlsys.envs.files import read_text
 from rlsys.envs.tables.reading.formats.spelling import spell
 from rlsys.envs.tables.reading.reader import read_grid
+
+log = logging.getLogger(__name__)
 
 _FLAGS = dict.fromkeys(["true", "yes", "1"], True) | dict.fromkeys(["false", "no", "0", ""], False)
 _NOT_SPACE = re.compile(r"\S")
@@ -20,9 +23,12 @@ _ESCAPES = {"\\n": "\n", "\\p": "|", "\\\\": "\\"}
 def user_rows(path: Path, needed: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row's number, counting the header but no empty row, and its cells by column."""
     try:
-        grid = read_grid(path)
+        # Each row stands for itself: an empty cell must not be filled in, nor a sparse row dropped.
+        grid = read_grid(path, table_number=0, blank_labels="keep", lone_cells="keep")
     except TableError as fault:
         raise DataError(str(fault)) from fault
+    for part in grid.left_out:
+        log.warning(f"{path}: left out {part.place} as {part.reason}: {part.cells[:1]}")
     header = [title.strip().lower() for title in grid.header]
     if missing := [name for name in needed if name not in header]:
         raise DataError(

@@ -206,6 +206,11 @@ class _SummaryFinder:
         has_name = self._has_name(row, column if label.says_total else len(cells), is_data)
         has_gaps = self._has_gaps(row, is_data)
         is_at_edge = self._is_at_edge(row)
+        if label.statistic is not Statistic.SUM:
+            # `Media` and `SD` are parts of names, and any middling figure is near a mean.
+            is_placed = is_at_edge or self._follows_summary(row) or alike > 1
+            if has_name or not is_placed:
+                return None
         match = self._match(row, label.statistic, is_data)
         if not match.columns and label.statistic is Statistic.SUM and label.is_bare and is_at_edge:
             # The total of rates is their mean.
@@ -215,8 +220,7 @@ class _SummaryFinder:
         if match.columns:
             is_extreme = label.statistic in (Statistic.MINIMUM, Statistic.MAXIMUM, Statistic.COUNT)
             if has_name:
-                is_repeated = alike > 1 and label.statistic is Statistic.SUM
-                return sure if (match.is_beyond_chance or is_repeated) and not is_extreme else None
+                return sure if match.is_beyond_chance or alike > 1 else None
             if label.says_total or has_gaps or (match.is_beyond_chance and not is_extreme):
                 return sure
             if not is_at_edge and not self._follows_summary(row):

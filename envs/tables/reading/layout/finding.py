@@ -11,7 +11,7 @@ from rlsys.envs.tables.reading.grid import Grid, check_size
 from rlsys.envs.tables.reading.layout import groups
 from rlsys.envs.tables.reading.layout.header import first_row, header_names, is_header
 from rlsys.envs.tables.reading.layout.kinds import CellKind, is_amount, kinds_in
-from rlsys.envs.tables.reading.layout.notes import find_notes
+from rlsys.envs.tables.reading.layout.notes import find_notes, is_marked_note
 from rlsys.envs.tables.reading.layout.options import LayoutOptions
 from rlsys.envs.tables.reading.layout.sheet import EXAMINED_ROWS, Line, NumberedRow, Sheet
 from rlsys.envs.tables.reading.layout.splitting import same_names, split
@@ -185,7 +185,8 @@ class _TableReader:
         unsure, end = find_notes(body, length)
         match self._options.lone_cells:
             case "keep":
-                return body
+                marked = (row for row in range(end, len(body)) if is_marked_note(body.line(row)))
+                end = next(marked, len(body))
             case "drop":
                 end = len(body.is_lone[:end]) - int(body.is_lone[:end][::-1].argmin())
             case None if unsure < end:

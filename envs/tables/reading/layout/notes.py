@@ -14,16 +14,17 @@ from rlsys.envs.tables.reading.layout.sheet import EXAMINED_ROWS, Line, Sheet
 from rlsys.envs.tables.table.summaries import label_of
 
 _NOTE = re.compile(
-    r"(?:sources?|notes?|quelle|fuente|fonte|bron|n\.?b\.?) ?:|[*†‡©]|# |\W+$|\(?\d+ (?:rows?|records?)\b"
-    r"|page \d+(?: of \d+)?$|confidential$|copyright\b|end of (?:report|file|data)\b"
-    r"|(?:\w+ )?(?:generated|exported|printed|prepared|updated|downloaded)(?::| (?:on|by|at|from) | \d)"
+    r"(?:sources?|notes?|quelle|fuente|fonte|bron|n\.?b\.?) ?:|[*†‡©]|# |\W+$|copyright\b"
+    r"|\(?\d+ (?:rows?|records?)\b|page \d+(?: of \d+)?$|confidential$|end of (?:report|file)\b"
+    r"|(?:\w+ )?(?:generated|exported|printed|prepared|updated)(?::| (?:on|by|at|from) | \d)"
     r"|(?:all )?(?:figures|amounts|values|prices|numbers|data) (?:are|is|in|as|from|\w+clude)\b",
     re.IGNORECASE,
 )
 
 
-def is_plain_note(line: Line) -> bool:
-    return _may_be_note(line) and bool(_NOTE.match(line.lead) or line.follows_gap)
+def is_marked_note(line: Line) -> bool:
+    """Whether its own words show it to be one."""
+    return _may_be_note(line) and bool(_NOTE.match(line.lead))
 
 
 def find_notes(body: Sheet, length: int) -> tuple[int, int]:

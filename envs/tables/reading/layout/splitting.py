@@ -18,7 +18,7 @@ from rlsys.envs.tables.reading.layout.kinds import (
     named_columns,
     recurs,
 )
-from rlsys.envs.tables.reading.layout.notes import is_plain_note
+from rlsys.envs.tables.reading.layout.notes import is_marked_note
 from rlsys.envs.tables.reading.layout.sheet import EXAMINED_ROWS, Line, Sheet
 from rlsys.envs.tables.table.summaries import label_of
 
@@ -164,8 +164,10 @@ def _extent(sheet: Sheet) -> tuple[Line, Ints]:
     header = sheet.line(start)
     names = sheet.lines(start, start + EXAMINED_ROWS)
     start += header_names(names)[1]
-    while end > start + 1 and (
-        label_of(sheet.line(end - 1).lead) or is_plain_note(sheet.line(end - 1))
-    ):
+    while end > start + 1:
+        last = sheet.line(end - 1)
+        is_note = is_marked_note(last) or (last.follows_gap and len(last.cells) == 1)
+        if not is_note and not label_of(last.lead):
+            break
         end -= 1
     return header, sheet.numbers[start:end]
