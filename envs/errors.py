@@ -18,6 +18,10 @@ class DataError(RlsysError):
     """A question, or a file of questions, is missing or cannot be read."""
 
 
+class GlossaryError(RlsysError):
+    """A glossary cannot be read, or names a column or a value that its table lacks."""
+
+
 class ProgramError(RlsysError):
     """A program cannot be read, or has no result on its table."""
 

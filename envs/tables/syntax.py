@@ -7,12 +7,14 @@ import warnings
 from collections.abc import Sequence
 
 from rlsys.envs.errors import ProgramError
+from rlsys.envs.tables.language.conditions import ON_QUANTITIES, ON_TEXTS, condition_literal
 from rlsys.envs.tables.language.declaration import Binding, Gives, Operator, Role
 from rlsys.envs.tables.language.grammar import FINISHED, FORBIDDEN, LANGUAGE
 from rlsys.envs.tables.language.literals import (
     LETTERS,
     PLACES,
     STATES,
+    Condition,
     Kind,
     Literal,
     amount_literal,
@@ -147,6 +149,14 @@ def _literal(column: ast.expr, node: ast.expr, operator: Operator, table: Table)
             )
         case ast.Call(ast.Name(name), [], []) if name in _STATE_NAMES:
             return state_literal(table, _field(column, View.TEXT, table), _STATE_NAMES[name])
+        case ast.Call(ast.Name(test), [_, *_] as cells, []) if test in ON_TEXTS:
+            condition = Condition(test, tuple(map(_text, cells)))
+            return condition_literal(table, _field(column, View.TEXT, table), condition)
+        case ast.Call(ast.Name(test), [bound], []) if test in ON_QUANTITIES:
+            is_date = isinstance(bound, ast.Call)
+            condition = Condition(test, (_date(bound) if is_date else _number(bound),))
+            field = _field(column, View.DATE if is_date else numeric, table)
+            return condition_literal(table, field, condition)
         case ast.Call(ast.Name("date")):
             return quantity_literal(table, _field(column, View.DATE, table), _date(node))
         case ast.Call(ast.Name("between"), [ast.Call() as first, last], []):
@@ -182,6 +192,13 @@ def _places(node: ast.expr, table: Table) -> Literal:
             "rows are counted, as 3, or placed, as place(3), in whole numbers from 1"
         )
     return place_literal(table, kind, number)
+
+
+def _text(node: ast.expr) -> str:
+    match node:
+        case ast.Constant(str(text)):
+            return text
+    raise ProgramError('cells are listed as texts, as in any_of("DE", "FR")')
 
 
 def _date(node: ast.expr) -> Date:

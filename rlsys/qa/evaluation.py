@@ -10,6 +10,7 @@ import numpy as np
 
 from rlsys.distributed.pool import Pool
 from rlsys.envs.tables.datasets.questions import Question
+from rlsys.envs.tables.linking.glossary.entries import GlossarySource
 from rlsys.learners.ranker.calibration import Calibration
 from rlsys.qa.answering.answers import Answer
 from rlsys.qa.corpus import Subset
@@ -84,11 +85,16 @@ class Mark(NamedTuple):
         )
 
 
-def evaluate(model: Model, questions: Sequence[Question], threshold: float | None = None) -> Grades:
+def evaluate(
+    model: Model,
+    questions: Sequence[Question],
+    threshold: float | None = None,
+    glossary: GlossarySource = None,
+) -> Grades:
     """The grades on questions whose tables are read one at a time."""
     marks = (
         Mark.of(questions[index].on(answer.problem.table), answer)
-        for index, answer in model.predict(questions, threshold=threshold)
+        for index, answer in model.predict(questions, threshold=threshold, glossary=glossary)
     )
     return Grades.of(marks, len(questions))
 

@@ -1,7 +1,6 @@
 """A trained model: answering questions with it, and its folder."""
 
 import hashlib
-import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,10 +14,11 @@ from rlsys.actors.tables.candidates import decode
 from rlsys.console import log
 from rlsys.envs.errors import DataError, LanguageError
 from rlsys.envs.tables.datasets.questions import Question, pose_by_table
-from rlsys.envs.tables.features.problem import Problem, ProblemMaker
+from rlsys.envs.tables.features.problem import Problem
+from rlsys.envs.tables.features.terms import heeding_terms, with_label_columns
 from rlsys.envs.tables.language.grammar import Language
+from rlsys.envs.tables.linking.glossary.entries import GlossarySource, read_glossary
 from rlsys.envs.tables.reading.reader import TableSource, read_table
-from rlsys.envs.tables.table import Table
 from rlsys.learners.arithmetic import small_network_mode
 from rlsys.learners.ranker.calibration import Calibration
 from rlsys.learners.tables.encoder import EncoderSettings
@@ -28,6 +28,7 @@ from rlsys.learners.tensors import Tensors, prefixed, section
 from rlsys.qa.answering.answers import Answer
 from rlsys.qa.answering.choosing import choose
 from rlsys.qa.answering.declining import THRESHOLD, judged, threshold_of
+from rlsys.qa.answering.posing import Poser
 from rlsys.storage import StorageError, read_model, write_model
 
 POLICY_BEAM_WIDTH = 10
@@ -40,9 +41,6 @@ _FINGERPRINTED = """
     members policy_weight beam_width training_width folds strays epochs min_steps batch_size without
     encoder width dropout word_dropout min_tables
 """.split()
-_makers: weakref.WeakKeyDictionary[Table, dict[Language, ProblemMaker]] = (
-    weakref.WeakKeyDictionary()
-)
 
 
 @dataclass(frozen=True)
@@ -70,6 +68,7 @@ class Model:
         table: TableSource,
         question: str,
         *,
+        glossary: GlossarySource = None,
         always_answer: bool = False,
         threshold: float | None = None,
     ) -> Answer:
@@ -78,36 +77,49 @@ class Model:
         A file or DataFrame is read anew each time; a `Table`, from `read_table`, only once.
 
         Args:
+            glossary: Your own words for columns and values: a file's path, a mapping, or lines
+                such as `revenue = amt_usd` and `churned = status = C`.
             always_answer: Give the best guess, however low the confidence.
             threshold: The confidence below which to decline, if not the default.
         """
-        return self.ask_many(table, [question], always_answer=always_answer, threshold=threshold)[0]
+        threshold = threshold_of(threshold, always_answer)
+        return self.answer([self._poser(table, glossary).pose(question)], threshold)[0]
 
     def ask_many(
         self,
         table: TableSource,
         questions: Iterable[str],
         *,
+        glossary: GlossarySource = None,
         always_answer: bool = False,
         threshold: float | None = None,
     ) -> list[Answer]:
         """Answer questions about one table, in batches."""
         if isinstance(questions, str):
             raise DataError("ask_many takes a list of questions; for one question, use ask")
-        threshold, table = threshold_of(threshold, always_answer), read_table(table)
-        return self.answer([_pose(table, text, self.language) for text in questions], threshold)
+        threshold, poser = threshold_of(threshold, always_answer), self._poser(table, glossary)
+        return self.answer(list(map(poser.pose, questions)), threshold)
+
+    def _poser(self, table: TableSource, glossary: GlossarySource) -> Poser:
+        entries = read_glossary(glossary)
+        return Poser(read_table(table), self.language, entries)
 
     def predict(
         self,
         questions: Sequence[Question],
         *,
+        glossary: GlossarySource = None,
         always_answer: bool = False,
         threshold: float | None = None,
     ) -> Iterator[tuple[int, Answer]]:
-        """The index and answer of each question that can be read; the others are logged."""
+        """The index and answer of each question that can be read; the others are logged.
+
+        Each entry of the glossary holds on the tables that it fits. One that fits none is logged.
+        """
         threshold = threshold_of(threshold, always_answer)
         faults: list[str] = []
-        for problems in _in_chunks(pose_by_table(questions, faults, self.language)):
+        by_table = pose_by_table(questions, faults, self.language, read_glossary(glossary))
+        for problems in _in_chunks(by_table):
             yield from zip(problems, self.answer(list(problems.values()), threshold), strict=True)
         for fault in faults:
             log.warning(fault)
@@ -126,9 +138,13 @@ class Model:
         settings = self.ranker.settings if self.ranker else None
         width = settings.beam_width if settings else POLICY_BEAM_WIDTH
         attends = bool(settings and settings.kind == "paper")
-        by_policy = (decode(policy, problems, width, attends) for policy in self.policies)
+        seen = list(map(with_label_columns, problems))
+        by_policy = (
+            map(heeding_terms, problems, decode(policy, seen, width, attends))
+            for policy in self.policies
+        )
         beams = list(zip(*by_policy, strict=True))
-        scores = self.ranker.score(problems, beams) if self.ranker else [None] * len(beams)
+        scores = self.ranker.score(seen, beams) if self.ranker else [None] * len(beams)
         return [
             choose(*question, settings, self.calibration)
             for question in zip(problems, beams, scores, strict=True)
@@ -212,14 +228,3 @@ def _in_chunks(by_table: Iterable[dict[int, Problem]]) -> Iterator[dict[int, Pro
             yield waiting
             waiting = {}
     yield waiting
-
-
-def _pose(table: Table, question: str, language: Language) -> Problem:
-    """The work that a table's questions share is kept for as long as the table lives."""
-    if not isinstance(question, str):
-        raise DataError(f"a question is text, not {type(question).__name__}")
-    makers = _makers.setdefault(table, {})
-    if language not in makers:
-        # A maker that held the table itself would keep its own key alive.
-        makers[language] = ProblemMaker(weakref.proxy(table), language)
-    return replace(makers[language].pose(question), table=table)

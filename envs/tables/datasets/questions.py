@@ -21,10 +21,12 @@ from rlsys.envs.tables.datasets.records import (
     wtq_records,
 )
 from rlsys.envs.tables.datasets.scoring import TargetFinder, Value, gold_answer, is_correct
-from rlsys.envs.tables.features.problem import Problem, ProblemMaker
+from rlsys.envs.tables.features.problem import Problem, ProblemMaker, chunk_size
 from rlsys.envs.tables.language.grammar import LANGUAGE, Language
 from rlsys.envs.tables.language.results import Target
 from rlsys.envs.tables.language.world import MARKED
+from rlsys.envs.tables.linking.glossary.entries import Entry, Glossary
+from rlsys.envs.tables.linking.glossary.terms import Misfit, described, terms_on
 from rlsys.envs.tables.reading.reader import read_table
 from rlsys.envs.tables.table import Table
 
@@ -337,12 +339,17 @@ def _wtq_root(path: Path, records: Sequence[Sequence[str]]) -> Path:
 
 
 def pose_by_table(
-    questions: Sequence[Question], faults: list[str], language: Language = LANGUAGE
+    questions: Sequence[Question],
+    faults: list[str],
+    language: Language = LANGUAGE,
+    glossary: Glossary = (),
 ) -> Iterator[dict[int, Problem]]:
-    """Each table's problems, by their index in `questions`.
+    """The problems by their index in `questions`, in chunks that each have one table.
 
-    A table or question that cannot be read gives no problem, and is named in `faults`.
+    A table or question that cannot be read gives no problem, and is named in `faults`. So is an
+    entry of the glossary that fits none of the tables.
     """
+    unused: dict[Entry, Misfit] | None = None
     groups: dict[tuple[Path, str | None], list[int]] = defaultdict(list)
     for index, question in enumerate(questions):
         groups[question.table, question.sheet].append(index)
@@ -352,14 +359,21 @@ def pose_by_table(
         except TableError as fault:
             faults.append(f"{fault} (questions affected: {len(indices)})")
             continue
-        problems = {}
-        for index in indices:
-            try:
-                problems[index] = maker.pose(questions[index].text)
-            except DataError as fault:
-                faults.append(f"question {questions[index].id}: {fault}")
-        if problems:
-            yield problems
+        terms, misfits = terms_on(maker.table, glossary)
+        known = misfits if unused is None else unused
+        unused = {entry: max(known[entry], misfits[entry]) for entry in misfits if entry in known}
+        maker, size = maker.with_terms(terms), chunk_size(maker.table)
+        for start in range(0, len(indices), size):
+            problems = {}
+            for index in indices[start : start + size]:
+                try:
+                    problems[index] = maker.pose(questions[index].text)
+                except DataError as fault:
+                    faults.append(f"question {questions[index].id}: {fault}")
+            if problems:
+                yield problems
+    if unused:
+        faults.append(str(described(unused)))
 
 
 def make_examples(

@@ -8,8 +8,9 @@ import numpy as np
 from rlsys.envs.arrays import Ints
 from rlsys.envs.errors import ProgramError
 from rlsys.envs.tables.features.problem import Problem
+from rlsys.envs.tables.language.conditions import condition_literal
 from rlsys.envs.tables.language.declaration import Role
-from rlsys.envs.tables.language.literals import QUANTITIES, STATES, quantity_literal
+from rlsys.envs.tables.language.literals import QUANTITIES, STATES, Condition, quantity_literal
 from rlsys.envs.tables.language.operators import OPERATORS
 from rlsys.envs.tables.language.program import Program, Step
 from rlsys.envs.tables.language.results import trace
@@ -139,8 +140,10 @@ def _on_table(program: Program, table: Table) -> Program:
     steps = []
     for step in program.steps:
         literal = step.literal
-        if literal and literal.kind in QUANTITIES and literal.field != NONE:
-            assert not isinstance(literal.value, str | None)
+        if literal and isinstance(literal.value, Condition):
+            literal = condition_literal(table, literal.field, literal.value)
+        elif literal and literal.kind in QUANTITIES and literal.field != NONE:
+            assert not isinstance(literal.value, str | Condition | None)
             literal = quantity_literal(table, literal.field, literal.value)
         steps.append(step._replace(literal=literal))
     return replace(program, table=table, steps=tuple(steps))

@@ -1,5 +1,6 @@
 """A question on a table, made ready for search: its actions, and what a network sees of it."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from rlsys.envs.arrays import Flags
 from rlsys.envs.errors import DataError
 from rlsys.envs.tables.features import question as features
 from rlsys.envs.tables.features.actions import ActionMaker
-from rlsys.envs.tables.features.question import QuestionFeatures
+from rlsys.envs.tables.features.question import ColumnFeatures, QuestionFeatures
 from rlsys.envs.tables.language.grammar import LANGUAGE, Language
 from rlsys.envs.tables.language.literals import Kind, Literal
 from rlsys.envs.tables.language.polar import TruthWords, find_truth_words
@@ -30,7 +31,9 @@ from rlsys.envs.tables.language.world import (
     make_world,
 )
 from rlsys.envs.tables.linking.affinities import SPELLED_ALONE
-from rlsys.envs.tables.linking.linker import IN_CELL, Linker
+from rlsys.envs.tables.linking.glossary.term_linker import TermLinker
+from rlsys.envs.tables.linking.glossary.terms import Term
+from rlsys.envs.tables.linking.linker import IN_CELL, Linker, Links
 from rlsys.envs.tables.linking.phrases import alternatives
 from rlsys.envs.tables.linking.vector_linker import VectorLinker
 from rlsys.envs.tables.linking.vectors import quantised, word_vectors
@@ -40,6 +43,8 @@ MAX_QUESTION_WORDS = 200
 
 _ANSWERED_TOGETHER = 32
 _BATCHES_OF_LIKE_LENGTH = 4
+_MOST_POSED = 512
+_MOST_ROWS_POSED = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +99,11 @@ def batches_by_size(problems: Sequence[Problem], batch_size: int) -> list[list[i
     return [order[start : start + batch_size] for start in range(0, len(order), batch_size)]
 
 
+def chunk_size(table: Table) -> int:
+    """How many questions to pose at a time. A problem holds a set of rows for each literal."""
+    return min(_MOST_POSED, max(_ANSWERED_TOGETHER, _MOST_ROWS_POSED // table.row_count))
+
+
 def batches_by_shape(problems: Sequence[Problem]) -> Iterator[list[int]]:
     """Batches for answering. Each is alike in both its words and its columns, and fits a cache."""
     by_length = sorted(range(len(problems)), key=lambda index: len(problems[index].words))
@@ -109,11 +119,13 @@ class ProblemMaker:
 
     def __init__(self, table: Table, language: Language = LANGUAGE) -> None:
         self.table, self.language = table, language
-        self._columns = features.column_features(table, language)
-        if language.vectors:
-            linker = VectorLinker(table, word_vectors(language.vectors))
-            self._columns = self._columns._replace(vectors=quantised(linker.meanings.vectors))
-        self._linker = linker if language.vectors else Linker(table)
+        self._linker = (
+            VectorLinker(table, word_vectors(language.vectors))
+            if language.vectors
+            else Linker(table)
+        )
+        self._term_linker: TermLinker | None = None
+        self._columns = _with_vectors(features.column_features(table, language), self._linker)
         self._action_maker = ActionMaker(table, language)
         self._fields = np.array(
             [
@@ -124,13 +136,19 @@ class ProblemMaker:
             np.int32,
         )
 
+    def with_terms(self, terms: Sequence[Term]) -> "ProblemMaker":
+        """A maker that shares this one's work, and links by these terms of a glossary."""
+        maker = copy.copy(self)
+        maker._term_linker = TermLinker(self._linker, terms) if terms else None
+        return maker
+
     def pose(self, question: str) -> Problem:
-        question_words = self._linker.words_of(question)
+        question_words = (self._term_linker or self._linker).words_of(question)
         if not 0 < len(question_words) <= MAX_QUESTION_WORDS:
             raise DataError(
                 f"a question needs 1 to {MAX_QUESTION_WORDS} words; this has {len(question_words)}"
             )
-        links, language = self._linker.link(question_words, question), self.language
+        (links, columns), language = self._link(question_words, question), self.language
         truth_words = find_truth_words(question_words, language.composes)
         cues = self._linker.cues_in(question_words)
         actions = self._action_maker.actions(links, cues, may_be_truth=truth_words is not None)
@@ -145,7 +163,7 @@ class ProblemMaker:
             shapes=shapes,
             hints=hints,
             relations=links.relations,
-            columns=self._columns,
+            columns=columns,
             fields=self._fields,
             mentions=np.array(spans, np.int32).reshape(-1, 2),
             mention_features=features.mention_features(self.table, question_words, links, language),
@@ -165,6 +183,19 @@ class ProblemMaker:
         return Problem(
             self.table, question, question_words, literals, truth_words.words, world, seen, language
         )
+
+    def _link(self, question: list[str], text: str) -> tuple[Links, ColumnFeatures]:
+        if not self._term_linker:
+            return self._linker.link(question, text), self._columns
+        links, linker = self._term_linker.link(question, text)
+        columns = features.reworded_columns(self._columns, self._linker.wording, linker.wording)
+        return links, _with_vectors(columns, linker)
+
+
+def _with_vectors(columns: ColumnFeatures, linker: Linker) -> ColumnFeatures:
+    if not isinstance(linker, VectorLinker):
+        return columns
+    return columns._replace(vectors=quantised(linker.meanings.vectors))
 
 
 def _bits(flags: Flags) -> int:

@@ -13,7 +13,7 @@ from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.jit import kernel
 from rlsys.envs.tables.language.grammar import Language
 from rlsys.envs.tables.language.literals import LETTERS, NO_FIELD, Kind
-from rlsys.envs.tables.linking.headers import header_words
+from rlsys.envs.tables.linking.headers import Wording, header_words
 from rlsys.envs.tables.linking.lexicon import SENSES
 from rlsys.envs.tables.linking.linker import IN_CELL, IN_HEADER, MEANS_HEADER, Links
 from rlsys.envs.tables.linking.vector_linker import is_affirmation, is_denial
@@ -92,16 +92,12 @@ def column_features(table: Table, language: Language) -> ColumnFeatures:
     ids, starts, column_starts = table.words.ids, table.words.starts, table.words.column_starts
     numerals = np.zeros((2, width))
     for column, title in enumerate(table.header):
-        named = [word_code(word) for word in header_words(title)[:COLUMN_WORDS]]
         first, end = column_starts[column : column + 2].tolist()
         bounds = starts[first : min(first + _SAMPLED_CELLS, end) + 1].tolist()
         sample = list(map(table.words.spelling, ids[bounds[0] : bounds[-1]].tolist()))
-        counts = Counter(map(word_code, sample))
         openings = [sample[start - bounds[0]] for start, stop in pairwise(bounds) if start < stop]
         numerals[:, column] = _share_of_numerals(sample), _share_of_numerals(openings)
-        common = sorted(counts, key=counts.__getitem__, reverse=True)[:COLUMN_WORDS]
-        codes[column, 0, : len(named)] = named
-        codes[column, 1, : len(common)] = common
+        codes[column] = _header_codes(title), _common_codes(sample)
 
     statistics = _field_statistics(table.values)
     typed = np.zeros((width, _STATISTICS))
@@ -132,6 +128,29 @@ def column_features(table: Table, language: Language) -> ColumnFeatures:
         [statistics[:width], typed, views[:, :_FLAGGED_VIEWS], np.array(traits).T], axis=1
     )
     return ColumnFeatures(codes, numbers.astype(np.float32))
+
+
+def reworded_columns(columns: ColumnFeatures, own: Wording, wording: Wording) -> ColumnFeatures:
+    """The features of a table with its `own` wording, as they are with another."""
+    codes = columns.words.copy()
+    for column, (title, cells) in enumerate(zip(*wording, strict=True)):
+        if title != own.header[column]:
+            codes[column, 0] = _header_codes(title)
+        if cells != own.cells[column]:
+            codes[column, 1] = _common_codes(words.split(" ".join(dict.fromkeys(cells))))
+    return columns._replace(words=codes)
+
+
+def _header_codes(title: str) -> list[int]:
+    return _padded(list(map(word_code, header_words(title))))
+
+
+def _common_codes(sample: list[str]) -> list[int]:
+    return _padded([code for code, _ in Counter(map(word_code, sample)).most_common()])
+
+
+def _padded(codes: list[int]) -> list[int]:
+    return (codes + [PADDING] * COLUMN_WORDS)[:COLUMN_WORDS]
 
 
 def _share_of_numerals(sample: list[str]) -> float:

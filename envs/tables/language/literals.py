@@ -57,9 +57,16 @@ class Bounds(NamedTuple):
     period: float = math.inf
 
 
+class Condition(NamedTuple):
+    """One of the tests in `conditions`, and the cells or the quantity that it compares with."""
+
+    test: str
+    operands: tuple[str | float | Date, ...]
+
+
 class Literal(NamedTuple):
     kind: Kind
-    value: str | Quantity | None
+    value: str | Quantity | Condition | None
     field: int
     rows: RowSet
     bounds: Bounds = Bounds(math.nan, math.nan)

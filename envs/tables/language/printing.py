@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsys.envs.tables.language.declaration import Binding
-from rlsys.envs.tables.language.literals import STATES, Kind, Literal
+from rlsys.envs.tables.language.literals import STATES, Condition, Kind, Literal
 from rlsys.envs.tables.language.operators import OPERATORS
 from rlsys.envs.tables.language.world import NONE
 from rlsys.envs.tables.table import Table
+from rlsys.envs.tables.table.cells import Date
 from rlsys.envs.tables.table.views import NAMED_VIEWS
 
 # Elsewhere, as in "the highest {field}", the operator's English has the article.
@@ -23,6 +24,7 @@ _VERBS = {
     Kind.PREFIX: "starts with",
     Kind.SUFFIX: "ends with",
 }
+_TESTS = {"exactly": "", "any_of": "", "none_of": "not "}
 
 
 class Step(NamedTuple):
@@ -73,8 +75,17 @@ def quote(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
+def _operand(value: str | float | Date) -> str:
+    if isinstance(value, Date):
+        return str(value)
+    return quote(value) if isinstance(value, str) else format_number(value)
+
+
 def _print_literal(literal: Literal) -> str:
     match literal.kind, literal.value:
+        case _, Condition(test, operands) if test != "exactly":
+            printed = (f'date("{o}")' if isinstance(o, Date) else _operand(o) for o in operands)
+            return f"{test}({', '.join(printed)})"
         case Kind.WORDS, _:
             return f"words({_describe_literal(literal)})"
         case Kind.PART | Kind.PREFIX | Kind.SUFFIX, _:
@@ -94,6 +105,10 @@ def _print_literal(literal: Literal) -> str:
 
 def _describe_literal(literal: Literal) -> str:
     match literal.kind, literal.value:
+        case _, Condition(test, operands):
+            return _TESTS.get(test, f"{test.replace('_', ' ')} ") + " or ".join(
+                map(_operand, operands)
+            )
         case Kind.NUMBER | Kind.COUNT, _:
             return format_number(literal.bounds.high)
         case Kind.PLACE, _:

@@ -5,11 +5,11 @@ from collections import defaultdict
 import numpy as np
 
 from rlsys.envs.arrays import Flags, Floats
-from rlsys.envs.tables.linking.headers import header_parts, spelled_out
+from rlsys.envs.tables.linking.headers import Wording, header_parts, spelled_headers, spelled_out
 from rlsys.envs.tables.linking.lexicon import RELATED
 from rlsys.envs.tables.linking.linker import IN_CELL, IN_HEADER, LIKE_HEADER, MEANS_HEADER
 from rlsys.envs.tables.linking.vectors import WordVectors, unit
-from rlsys.envs.tables.table import Table, words
+from rlsys.envs.tables.table import words
 
 # The affinities of a word and a column. Each is at most 1.
 NEAREST_WORD = 0  # The likeness of the word to the nearest word of the header.
@@ -23,7 +23,6 @@ SPELLED_ALONE = 7  # and spells no longer header.
 AFFINITY_COUNT = 8
 
 _SAME_MEANING, _LIKE_MEANING = 0.6, 0.42
-_SAMPLED_CELLS = 30
 # A short header that is rarer than this as a word may be initials.
 _RAREST_SHORT_WORD = 4000
 
@@ -36,8 +35,8 @@ class ColumnMeanings:
         vectors: [column, 2, channel] the meaning of each header, and that of its cells.
     """
 
-    def __init__(self, table: Table, vectors: WordVectors) -> None:
-        parts = [header_parts(title, vectors) for title in table.header]
+    def __init__(self, wording: Wording, vectors: WordVectors) -> None:
+        parts = [header_parts(title, vectors) for title in wording.header]
         self.titles = [[*header, *spelled_out(header)] for header in parts]
         self._keys = [list(map(words.key, header)) for header in parts]
         self._related: dict[str, set[int]] = defaultdict(set)
@@ -60,7 +59,7 @@ class ColumnMeanings:
         self._lengths = np.array(list(map(len, meant)))
         self._starts = self._lengths.cumsum() - self._lengths
         headers = np.add.reduceat(self._word_vectors, self._starts)
-        cells = [vectors.of(_some_words(column)).sum(axis=0) for column in table.columns]
+        cells = [vectors.of(_some_words(column)).sum(axis=0) for column in wording.cells]
         self.vectors = unit(np.stack([headers, cells], axis=1))
 
     def relate(self, question: list[str], vectors: Floats, relations: Flags) -> Floats:
@@ -113,19 +112,12 @@ class ColumnMeanings:
         found[..., COVERAGE] = coverage.clip(min=0.2)[:, None] * (nearest >= _LIKE_MEANING)
 
     def _add_spellings(self, question: list[str], found: Floats) -> None:
-        keys = list(map(words.key, question))
-        spans = [
-            (column, start, start + len(title))
-            for column, title in enumerate(self._keys)
-            if title and title[0] in keys
-            for start in range(len(keys))
-            if keys[start : start + len(title)] == title
-        ]
+        spans = spelled_headers(self._keys, question)
         for column, start, end in spans:
             is_alone = not any(a <= start and end <= b and b - a > end - start for _, a, b in spans)
             found[column, start:end, SPELLED:] = 1, is_alone
 
 
 def _some_words(cells: tuple[str, ...]) -> list[str]:
-    sample = " ".join(cell[:40] for cell in cells[:_SAMPLED_CELLS])
+    sample = " ".join(cell[:40] for cell in cells)
     return [word for word in dict.fromkeys(words.split(sample)) if word.isalpha()]

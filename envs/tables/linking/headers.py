@@ -3,10 +3,11 @@
 import math
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 from rlsys.envs.tables.linking.lexicon import ABBREVIATIONS
 from rlsys.envs.tables.linking.vectors import WordVectors
-from rlsys.envs.tables.table import words
+from rlsys.envs.tables.table import Table, words
 
 _SYMBOLS = str.maketrans({"%": " percent ", "#": " number ", "№": " number "})
 _CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])")
@@ -19,6 +20,18 @@ _LONGEST_RUN = 40
 _RAREST_BY_LENGTH = {3: 5000, 4: 15_000}
 _COST_OF_ABBREVIATION = math.log(5000)
 _COST_OF_PART = 3.0
+_SAMPLED_CELLS = 30
+
+
+class Wording(NamedTuple):
+    """The words by which a table's columns are known: the header, and the first few cells."""
+
+    header: tuple[str, ...]
+    cells: tuple[tuple[str, ...], ...]
+
+    @classmethod
+    def of(cls, table: Table) -> "Wording":
+        return cls(table.header, tuple(column[:_SAMPLED_CELLS] for column in table.columns))
 
 
 def header_words(title: str) -> list[str]:
@@ -29,6 +42,18 @@ def header_parts(title: str, vectors: WordVectors) -> list[str]:
     """Its words, with those that run together, as in `quantityordered`, taken apart."""
     spaced = header_words(_END_OF_INITIALS.sub(" ", title))
     return [part for word in spaced for part in _segmented(word, vectors)]
+
+
+def spelled_headers(titles: list[list[str]], question: list[str]) -> list[tuple[int, int, int]]:
+    """The column, start and end of each run of words that has all the keys of a header."""
+    keys = list(map(words.key, question))
+    return [
+        (column, start, start + len(title))
+        for column, title in enumerate(titles)
+        if title and title[0] in keys
+        for start in range(len(keys))
+        if keys[start : start + len(title)] == title
+    ]
 
 
 def spelled_out(parts: list[str]) -> list[str]:

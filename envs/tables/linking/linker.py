@@ -1,10 +1,11 @@
 """Linking: which words of a question name columns, cells, numbers and dates of a table."""
 
+import copy
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from os.path import commonprefix
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from rapidfuzz.distance import OSA, LCSseq
@@ -21,7 +22,7 @@ from rlsys.envs.tables.language.literals import (
     text_literal,
     text_literals,
 )
-from rlsys.envs.tables.linking.headers import header_words
+from rlsys.envs.tables.linking.headers import Wording, header_words
 from rlsys.envs.tables.linking.lexicon import ALIASES, MEANINGS
 from rlsys.envs.tables.linking.quantities import QuantitySpan, find_quantities, number_of
 from rlsys.envs.tables.table import Table, words
@@ -53,6 +54,7 @@ _AFFIRMATIONS = ("yes", "y", "true")
 _LONGEST_ALIAS = 3
 _NOT_IN_INITIALS = words.STOP_WORDS - {"of", "and"}
 _MOST_PLACES = 100
+_MOST_SPELLINGS_KEPT = 10_000
 
 
 class Mention(NamedTuple):
@@ -77,21 +79,37 @@ class Links(NamedTuple):
 class Linker:
     """Links any number of questions to one table, by how their words are spelled."""
 
-    def __init__(self, table: Table, titles: Sequence[list[str]] = ()) -> None:
-        """`titles` are the words of each header, if other than those that it spells."""
+    def __init__(self, table: Table) -> None:
         self.table = table
-        self._headers: dict[str, list[tuple[str, int]]] = defaultdict(list)
-        self._meanings: dict[str, list[int]] = defaultdict(list)
-        for column, title in enumerate(titles or map(header_words, table.header)):
-            for word in title:
-                self._headers[words.key(word)[0]].append((word, column))
-                for meaning in MEANINGS.get(words.stem(word), ()):
-                    self._meanings[meaning].append(column)
+        self._take(Wording.of(table))
         self._respelled: dict[str, str] = {}
         self._views = [int(field.view) for field in table.fields]
         self._lowest = np.fmin.reduce(table.values, axis=1).tolist()
         self._highest = np.fmax.reduce(table.values, axis=1).tolist()
         self._states: dict[tuple[int, Kind], Literal | None] = {}
+
+    def reworded(self, wording: Wording) -> Self:
+        """A linker that knows the same table's columns by other words."""
+        linker = copy.copy(self)
+        linker._take(wording)
+        return linker
+
+    def knowing(self, terms: list[str]) -> Self:
+        """A linker that takes these words for no slips of the keys, but corrects slips to them."""
+        return self
+
+    def _take(self, wording: Wording) -> None:
+        self.wording = wording
+        self._headers: dict[str, list[tuple[str, int]]] = defaultdict(list)
+        self._meanings: dict[str, list[int]] = defaultdict(list)
+        for column, title in enumerate(self._titles()):
+            for word in title:
+                self._headers[words.key(word)[0]].append((word, column))
+                for meaning in MEANINGS.get(words.stem(word), ()):
+                    self._meanings[meaning].append(column)
+
+    def _titles(self) -> list[list[str]]:
+        return list(map(header_words, self.wording.header))
 
     def words_of(self, text: str) -> list[str]:
         return words.split(text)
@@ -152,8 +170,10 @@ class Linker:
 
     def _text_mentions(self, question: list[str]) -> Iterator[Mention]:
         """For each column, the longest runs of words that are within a cell, and are a cell."""
-        self._respelled |= {w: self._respell(w) for w in question if w not in self._respelled}
-        spelled = [self._respelled[word] for word in question]
+        spelled = [self._respelled.get(word) or self._respell(word) for word in question]
+        if len(self._respelled) > _MOST_SPELLINGS_KEPT:
+            self._respelled.clear()
+        self._respelled.update(zip(question, spelled, strict=True))
         within, whole = self.table.words.longest_matches(spelled)
         columns, starts = np.nonzero(within)
         covered: dict[int, int] = {}
@@ -219,10 +239,12 @@ class Linker:
         is_plural = len(word) > 2 and word.endswith("s") and word.isalpha()
         if is_plural and words.key(stub) == stub and known.has(stub):
             return word[:-1]
-        if len(word) < 4:
-            return word
+        return word if len(word) < 4 else self.closest(word, known.starting_like(word))
+
+    def closest(self, word: str, candidates: Iterable[str]) -> str:
+        """The candidate that the word may stand for, or else the word itself."""
         best, best_closeness = word, 0.0
-        for candidate in known.starting_like(word):
+        for candidate in candidates:
             if (
                 len(candidate) > 2
                 and candidate.isalpha()

@@ -1,8 +1,10 @@
 """Linking that also goes by meaning, and finds the literals of programs that compose."""
 
+import copy
 from collections.abc import Iterator
 from functools import cache
 from os.path import commonprefix
+from typing import Self
 
 import numpy as np
 from rapidfuzz import process
@@ -19,7 +21,7 @@ from rlsys.envs.tables.language.literals import (
 )
 from rlsys.envs.tables.language.operators import OPERATORS
 from rlsys.envs.tables.linking.affinities import NEAREST_WORD, ColumnMeanings
-from rlsys.envs.tables.linking.headers import header_parts, header_words
+from rlsys.envs.tables.linking.headers import Wording, header_parts, header_words
 from rlsys.envs.tables.linking.lexicon import SENSES
 from rlsys.envs.tables.linking.linker import (
     IN_CELL,
@@ -64,8 +66,8 @@ class VectorLinker(Linker):
     """Links through word vectors too, and reads symbols, slips of the keys and joined words."""
 
     def __init__(self, table: Table, vectors: WordVectors) -> None:
-        self._vectors, self.meanings = vectors, ColumnMeanings(table, vectors)
-        super().__init__(table, self.meanings.titles)
+        self._vectors = vectors
+        super().__init__(table)
         self._title_words = [word for title in self.meanings.titles for word in title]
         self._joined = {
             "".join(parts): parts
@@ -74,6 +76,18 @@ class VectorLinker(Linker):
             if len(parts := header_parts(run, vectors)) > 1
         }
         self._flags: dict[int, list[Literal]] = {}
+
+    def knowing(self, terms: list[str]) -> Self:
+        linker = copy.copy(self)
+        linker._title_words = [*terms, *self._title_words]
+        return linker
+
+    def _take(self, wording: Wording) -> None:
+        self.meanings = ColumnMeanings(wording, self._vectors)
+        super()._take(wording)
+
+    def _titles(self) -> list[list[str]]:
+        return self.meanings.titles
 
     def words_of(self, text: str) -> list[str]:
         return [part for word in words.split(without_symbols(text)) for part in self._read(word)]

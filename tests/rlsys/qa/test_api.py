@@ -53,7 +53,8 @@ def test_many_questions_get_the_answers_that_each_would(model):
 def test_a_tables_work_is_done_once_and_goes_with_the_table(model, monkeypatch):
     made = []
     monkeypatch.setattr(
-        "rlsys.qa.model.ProblemMaker", lambda *given: made.append(1) or ProblemMaker(*given)
+        "rlsys.qa.answering.posing.ProblemMaker",
+        lambda *given: made.append(1) or ProblemMaker(*given),
     )
     table = read_table(PLANETS)
     model.ask(table, "Why?")
