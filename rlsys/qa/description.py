@@ -71,7 +71,7 @@ class Description:
         shown, more = self.left_out[:_MOST_LEFT_OUT_SHOWN], self.left_out[_MOST_LEFT_OUT_SHOWN:]
         ambiguities = dict.fromkeys(reason for c in self.columns for reason in c.ambiguities)
         lines = [
-            f"{_counted(self.row_count, 'row')}, {_counted(len(self.columns), 'column')}",
+            f"{counted(self.row_count, 'row')}, {counted(len(self.columns), 'column')}",
             "",
             *aligned([titles, *map(_row, self.columns)]),
             *[""] * bool(ambiguities or shown),
@@ -126,5 +126,5 @@ def _omission_line(omission: OmissionDescription) -> str:
     return f"{omission.place}, as {omission.reason}" + f": {cells}" * bool(cells)
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"

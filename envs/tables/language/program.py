@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, replace
+from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
 
+from rlsys.envs.arrays import Ints
 from rlsys.envs.errors import ProgramError
 from rlsys.envs.tables.language.declaration import Gives, Role
-from rlsys.envs.tables.language.operators import OPERATORS
+from rlsys.envs.tables.language.operators import OPCODES, OPERATORS
 from rlsys.envs.tables.language.operators.loops import SIGNIFICANT_DIGITS
 from rlsys.envs.tables.language.polar import YES_OR_NO
 from rlsys.envs.tables.language.printing import Step, format_number, quote
@@ -20,10 +21,21 @@ from rlsys.envs.tables.table import Table
 from rlsys.envs.tables.table.rowsets import members
 from rlsys.envs.tables.table.views import NAMED_VIEWS
 
-__all__ = ["READING_ROLES", "Program", "Result", "Step", "format_number", "render_answer"]
+__all__ = [
+    "READING_ROLES",
+    "Program",
+    "Result",
+    "Step",
+    "StepTrace",
+    "format_number",
+    "render_answer",
+]
 
 # The roles of the steps that read an answer's cells, or the numbers behind its figures.
 READING_ROLES = (Role.OUTPUT, Role.CELLS, Role.FIGURE, Role.COLUMN, Role.OPERAND)
+# Those of the steps that choose or order rows, and of the steps that may do so for groups.
+_GROUP_ROLES = (Role.GROUP, Role.SORT, Role.HAVING, Role.RANK)
+_ROW_ROLES = (Role.FILTER, Role.UNION, Role.STEP, Role.AMONG, Role.VERSUS, *_GROUP_ROLES)
 
 
 class Result(NamedTuple):
@@ -52,6 +64,22 @@ class Result(NamedTuple):
     @property
     def rows(self) -> tuple[tuple[str, ...], ...]:
         return tuple(zip(*[iter(self.answer)] * len(self.columns), strict=True))
+
+
+class StepTrace(NamedTuple):
+    """What one step of a program did.
+
+    Attributes:
+        rows: Those that it kept or read, in their order; None for a step on figures alone.
+        groups: The first row of each group that it kept, if it chooses or orders groups.
+        columns: The columns that it names or reads.
+        used: Those of them whose cells, in its rows, are among the `Result.cells`.
+    """
+
+    rows: Ints | None
+    groups: Ints | None
+    columns: list[int]
+    used: list[int]
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -90,22 +118,57 @@ class Program:
 
     def run(self) -> Result:
         """Execute the program on its table."""
+        traces = self._trace()
+        if not traces.heights[0]:
+            raise ProgramError(f"{self} has no result on this table")
+        places = _entries(traces)
+        shown = [self.steps[place][:2] for place in places]
+        answer, _ = render_answer(self.table, self.truth_words, shown, traces, 0)
+        named = [(*column, place) for place in places for column in self._columns(place)]
+        names, fields, sources = zip(*named, strict=True)
+        rows = traces.rows[0, : traces.heights[0]].tolist()
+        return Result(answer, self._cells_read(traces), names, fields, sources, rows)
+
+    def up_to(self, end: int, *steps: Step) -> "Program":
+        """The steps before the place `end`, and then these."""
+        return replace(self, steps=(*self.steps[:end], *steps))
+
+    def trace_steps(self) -> list[StepTrace]:
+        """What each step did, for a program that has a result."""
+        traces = self._trace()
+        return [self._trace_step(traces, place) for place in range(len(self.steps))]
+
+    def _trace(self) -> Traces:
         table, columns = self.table, [*self.table.field_columns.tolist(), NONE]
         actions = [
             (step.operator, NONE, step.field, columns[step.field], step.other, place, NONE, NONE)
             for place, step in enumerate(self.steps)
         ]
         world = make_world(table, np.array(actions, np.int32), [s.literal for s in self.steps])
-        traces = trace(world, np.arange(len(actions), dtype=np.int32)[None], table.row_count)
-        if not traces.heights[0]:
-            raise ProgramError(f"{self} has no result on this table")
-        places = [place for place in traces.entries[0].tolist() if place != NONE]
-        shown = [self.steps[place][:2] for place in places]
-        answer, _ = render_answer(table, self.truth_words, shown, traces, 0)
-        named = [(*column, place) for place in places for column in self._columns(place)]
-        names, fields, sources = zip(*named, strict=True)
-        rows = traces.rows[0, : traces.heights[0]].tolist()
-        return Result(answer, self._cells_read(traces, places), names, fields, sources, rows)
+        return trace(world, np.arange(len(actions), dtype=np.int32)[None], table.row_count)
+
+    def _trace_step(self, traces: Traces, place: int) -> StepTrace:
+        step, rows, groups = self.steps[place], None, None
+        role = OPERATORS[step.operator].role
+        if role in _ROW_ROLES:
+            rows = self._rows_after(place)
+        elif role in READING_ROLES:
+            rows = self._rows_read(traces, place)
+        if role is Role.CELLS:
+            listed = self._rows_after(place)
+            rows = listed[np.isin(listed, rows)]
+        if role in _GROUP_ROLES:
+            # Groups have a count each, and their keys come before it in the answer.
+            counted = self.up_to(place + 1, Step(OPCODES["count"]))._trace()
+            groups = counted.rows[0, : counted.heights[0]] if len(_entries(counted)) > 1 else None
+        used = [] if rows is None else self._columns_read(traces, place)
+        named = [self.table.fields[f].column for f in (step.field, step.other) if f != NONE]
+        return StepTrace(rows, groups, list(dict.fromkeys(named + used)), used)
+
+    def _rows_after(self, place: int) -> Ints:
+        """The current rows, in the order in which an answer would list them."""
+        listed = self.up_to(place + 1, Step(OPCODES["all_cells"]))._trace()
+        return listed.rows[0, : listed.heights[0]]
 
     def _columns(self, place: int) -> list[tuple[str, int]]:
         """The name of each column that a step adds to the answer, and the field of its cells."""
@@ -127,25 +190,36 @@ class Program:
             return [(titles[0], step.field if operator.gives_cells else NONE)]
         return [(f"{operator.printed}({', '.join(titles)})".removesuffix("()"), NONE)]
 
-    def _cells_read(self, traces: Traces, entries: list[int]) -> list[tuple[int, int]]:
-        table, read = self.table, dict[tuple[int, int], None]()
-        for place, step in enumerate(self.steps):
-            operator = OPERATORS[step.operator]
-            if operator.role not in READING_ROLES and place not in entries:
-                continue
-            # An operand reads what the figure before it did. A count reads no column of its own;
-            # it stands on the last one that chose its rows.
-            source = self.steps[: place + (operator.role is not Role.OPERAND)]
-            field = next((s.field for s in reversed(source) if s.field != NONE), 0)
-            if operator.gives is Gives.HEADER:
-                field = table.series[int(traces.figures[0, 0, 0])]
-            columns = [table.fields[f].column for f in (field, source[-1].other) if f != NONE]
-            is_cells = operator.gives_cells
-            if is_cells and step.field == NONE:
-                columns = list(range(len(table.columns)))
-            rows = members((traces.sets if is_cells else traces.given)[0, place]).tolist()
-            read |= dict.fromkeys((row, column) for row in rows for column in columns)
+    def _cells_read(self, traces: Traces) -> list[tuple[int, int]]:
+        read = dict[tuple[int, int], None]()
+        for place in range(len(self.steps)):
+            if columns := self._columns_read(traces, place):
+                read |= dict.fromkeys(product(self._rows_read(traces, place).tolist(), columns))
         return list(read)
+
+    def _rows_read(self, traces: Traces, place: int) -> Ints:
+        is_cells = OPERATORS[self.steps[place].operator].gives_cells
+        return members((traces.sets if is_cells else traces.given)[0, place])
+
+    def _columns_read(self, traces: Traces, place: int) -> list[int]:
+        table, step = self.table, self.steps[place]
+        operator = OPERATORS[step.operator]
+        if operator.role not in READING_ROLES and place not in _entries(traces):
+            return []
+        if operator.gives_cells and step.field == NONE:
+            return list(range(len(table.columns)))
+        # An operand reads what the figure before it did. A count reads no column of its own;
+        # it stands on the last one that chose its rows.
+        source = self.steps[: place + (operator.role is not Role.OPERAND)]
+        field = next((s.field for s in reversed(source) if s.field != NONE), 0)
+        if operator.gives is Gives.HEADER:
+            field = table.series[int(traces.figures[0, 0, 0])]
+        return [table.fields[f].column for f in (field, source[-1].other) if f != NONE]
+
+
+def _entries(traces: Traces) -> list[int]:
+    """The step behind each column of the first program's answer."""
+    return [place for place in traces.entries[0].tolist() if place != NONE]
 
 
 def render_answer(
