@@ -15,7 +15,14 @@ from rlsys.envs.tables.reading import read_table
 from rlsys.flags import ModelPath, Switch
 from rlsys.qa.answering.answers import Answer
 from rlsys.qa.commands import replies
-from rlsys.qa.commands.options import AlwaysAnswer, ReadingFlags, TablePath, Threshold, load_model
+from rlsys.qa.commands.options import (
+    AlwaysAnswer,
+    GlossaryFlags,
+    ReadingFlags,
+    TablePath,
+    Threshold,
+    load_model,
+)
 from rlsys.qa.commands.replies import BadQuestion, Reply
 
 # Larger batches are no faster, and on a large table they take more memory.
@@ -33,6 +40,7 @@ class QaAskCommand:
     question: Annotated[Positional[str | None], arg(metavar="[QUESTION]")] = None
     """Without it, questions are read from standard input, one a line."""
     reading: ReadingFlags
+    terms: GlossaryFlags
     model: ModelPath = None
     json: Switch = False
     """Print one line of JSON for each question."""
@@ -53,6 +61,7 @@ class QaAskCommand:
                 "standard input cannot hold both the table and the questions; "
                 "give a question, or a table's file"
             )
+        glossary = self.terms.read()
         table = read_table(self.table, **vars(self.reading))
 
         from rlsys.learners.arithmetic import small_network_mode
@@ -61,6 +70,7 @@ class QaAskCommand:
             ask_many = partial(
                 load_model(self.model).ask_many,
                 table,
+                glossary=glossary,
                 always_answer=self.always_answer,
                 threshold=self.threshold,
             )

@@ -7,15 +7,16 @@ from typing import Literal
 
 from rlsys.envs.tables.datasets.questions import read_split
 from rlsys.flags import ModelPath, Switch
-from rlsys.qa.commands.options import NoRanker, Threshold, load_model
+from rlsys.qa.commands.options import GlossaryFlags, NoRanker, Threshold, load_model
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class QaEvaluateCommand:
     """Grade a model on questions whose answers are known."""
 
     data: tuple[Path, ...]
     """One or several sets of questions, as for `qa train`."""
+    terms: GlossaryFlags
     model: ModelPath = None
     split: Literal["dev", "test"] | None = None
     """By default, all of a file and dev of a folder. A file's dev is what training holds out."""
@@ -28,8 +29,9 @@ class QaEvaluateCommand:
     def run(self) -> None:
         from rlsys.qa.evaluation import evaluate
 
-        model = load_model(self.model, self.no_ranker)
-        grades = evaluate(model, read_split(self.data, self.split, self.reworded), self.threshold)
+        glossary, model = self.terms.read(), load_model(self.model, self.no_ranker)
+        questions = read_split(self.data, self.split, self.reworded)
+        grades = evaluate(model, questions, self.threshold, glossary)
         summary = (
             f"accuracy {grades.accuracy:.2%} on {grades.questions} questions "
             f"({grades.unanswered} unanswered; "

@@ -1,20 +1,35 @@
 """The flags that several `qa` commands have."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from tyro.conf import Positional, arg
+from tyro.conf import Positional, UseAppendAction, arg
 
+from rlsys.envs.tables.linking.glossary.entries import Glossary, read_glossary
 from rlsys.envs.tables.reading.options import ReadOptions
 from rlsys.flags import Switch
 
 if TYPE_CHECKING:
     from rlsys.qa.model import Model
 
+
+@dataclass(frozen=True)
+class GlossaryOptions:
+    glossary: Path | None = None
+    """A file of your own words for columns and values, with one entry a line."""
+    define: Annotated[UseAppendAction[tuple[str, ...]], arg(metavar="ENTRY")] = ()
+    """One such entry, as in "revenue = amt_usd" or "churned = status = C"."""
+
+    def read(self) -> Glossary:
+        return read_glossary([self.glossary, *self.define])
+
+
 TablePath = Annotated[
     Positional[str], arg(metavar="TABLE", help="A table's file, or - for standard input.")
 ]
 ReadingFlags = Annotated[ReadOptions, arg(name="")]
+GlossaryFlags = Annotated[GlossaryOptions, arg(name="")]
 Threshold = Annotated[
     float | None,
     arg(help="Decline a question where the confidence is below this, in place of the default."),
@@ -24,7 +39,7 @@ NoRanker = Annotated[Switch, arg(help="Take the policy's own best program.")]
 
 
 def load_model(path: Path | None, no_ranker: bool = False) -> "Model":
-    """Only this imports torch, so that a mistake in the input is reported without that wait."""
+    """Torch is imported only now, so that `--help` and `qa describe` do not wait for it."""
     from rlsys.qa.model import Model
 
     model = Model.load(path)

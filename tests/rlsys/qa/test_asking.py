@@ -168,3 +168,16 @@ def test_no_command_passes_on_the_codes_in_a_table_or_in_its_name(tmp_path, caps
     with pytest.raises(SystemExit):
         main(["qa", "describe", str(table), str(table)])
     assert "\u202e" not in "".join(capsys.readouterr())
+
+
+def test_ask_predict_and_evaluate_take_a_glossary_and_definitions(rlsys, tmp_path):
+    rows = ["cust,st,amt_x,amt_y", "Ash,C,5,70", "Elm,A,7,10", "Oak,C,9,20", "Yew,A,1,40"]
+    (tmp_path / "t.csv").write_text("\n".join(rows))
+    (tmp_path / "words.txt").write_text("revenue = amt_y\n")
+    question = "What is the total revenue of churned clients?"
+    (tmp_path / "q.csv").write_text(f"question,table,answer\n{question},t.csv,90\n")
+    flags = ["--glossary", tmp_path / "words.txt"]
+    flags += ["--define", "churned = st = C", "--define", "client = cust"]
+    assert rlsys("qa", "ask", tmp_path / "t.csv", *flags, question).startswith("answer:     90\n")
+    assert rlsys("qa", "predict", tmp_path / "q.csv", *flags).split()[1:] == ["90"]
+    assert "100.00% right" in rlsys("qa", "evaluate", "--data", tmp_path / "q.csv", *flags)
