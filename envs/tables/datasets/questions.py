@@ -12,7 +12,6 @@ from rlsys.envs.errors import DataError, TableError, first_few
 from rlsys.envs.tables.datasets.download import WRITTEN, locate
 from rlsys.envs.tables.datasets.gold import WrittenAnswer
 from rlsys.envs.tables.datasets.records import (
-    is_wtq_file,
     read_flag,
     read_headers,
     unescape,
@@ -27,6 +26,7 @@ from rlsys.envs.tables.language.results import Target
 from rlsys.envs.tables.language.world import MARKED
 from rlsys.envs.tables.linking.glossary.entries import Entry, Glossary
 from rlsys.envs.tables.linking.glossary.terms import Misfit, described, terms_on
+from rlsys.envs.tables.reading.formats.wtq import is_wtq_file
 from rlsys.envs.tables.reading.reader import read_table
 from rlsys.envs.tables.table import Table
 

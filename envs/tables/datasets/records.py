@@ -10,7 +10,9 @@ from pathlib import Path
 from rlsys.envs.errors import DataError, TableError
 from rlsys.envs.files import read_text
 from rlsys.envs.tables.reading.formats.spelling import spell
+from rlsys.envs.tables.reading.options import ReadOptions
 from rlsys.envs.tables.reading.reader import read_grid
+from rlsys.envs.tables.reading.sources import open_source
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +39,7 @@ def user_rows(path: Path, needed: Sequence[str]) -> Iterator[tuple[int, dict[str
         )
     if twice := [name for name in (*needed, "sheet") if header.count(name) > 1]:
         raise DataError(f"{path}: more than one column is named {twice[0]}")
-    is_json = "json" in path.suffix.lower()
+    is_json = "json" in "".join(path.suffixes[-2:]).lower()
     rows = [
         dict(zip(header, map(str.strip, row), strict=True))
         for row in zip(*grid.columns, strict=True)
@@ -60,7 +62,7 @@ def _null_answers(path: Path) -> set[tuple[str, str]]:
             found.add((spell(fields.get("question")), spell(fields.get("table"))))
 
     decoder = json.JSONDecoder(object_hook=note, parse_int=str, parse_float=str)
-    text, end = read_text(path, DataError), 0
+    text, end = open_source(path, ReadOptions()).text(), 0
     while start := _NOT_SPACE.search(text, end):
         end = decoder.raw_decode(text, start.start())[1]
     return found
@@ -78,16 +80,6 @@ def read_headers(row: dict[str, str], name: str) -> tuple[str, ...]:
         if isinstance(listed, list) and all(isinstance(header, str) for header in listed):
             return tuple(listed)
     raise DataError(f"has {row[name][:40]!r} as {name}, which must be a JSON list of headers")
-
-
-def is_wtq_file(path: Path) -> bool:
-    if path.suffix.lower() != ".tsv":
-        return False
-    try:
-        with path.open("rb") as file:
-            return b"utterance" in file.readline().lower()
-    except OSError as fault:
-        raise DataError(f"{path}: {fault.strerror}") from fault
 
 
 def wtq_records(path: Path, *names: str) -> Iterator[list[str]]:

@@ -1,18 +1,23 @@
 """A table's header and columns as text, whatever their source, and the limits on their size."""
 
 from collections.abc import Sequence
-from itertools import compress
+from itertools import compress, count
+from operator import not_
 from typing import NamedTuple
 
 from rlsys.envs.errors import TableError
 from rlsys.envs.tables.table.caveats import Ambiguity, LeftOut
 
 MAX_BYTES = 1_000_000_000
-MAX_UNPACKED_BYTES = 3_000_000_000
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 2_000
 MAX_CELLS = 50_000_000
 LIMITS = f"the limits are {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells"
+# A small file may stand for this much, whatever its size. Beyond, it must be in proportion.
+_HARMLESS_BYTES = 20_000_000
+_HARMLESS_CELLS = 3_000_000
+_MOST_EXPANSION = 200
+_MOST_SPREAD = 50
 
 
 class Grid(NamedTuple):
@@ -35,6 +40,23 @@ def check_size(rows: int, columns: int, origin: str) -> None:
         raise TableError(f"{origin}: over {most:,} rows of {columns:,} columns, but {LIMITS}")
 
 
+def check_unpacked(size: int, packed: int, origin: str) -> None:
+    if size > min(MAX_BYTES, max(_HARMLESS_BYTES, _MOST_EXPANSION * packed)):
+        raise TableError(
+            f"{origin}: unpacks to {size // 10**6:,} MB or more, but the limits are "
+            f"{MAX_BYTES // 10**6:,} MB and {_MOST_EXPANSION} times the file's size"
+        )
+
+
+def check_spread(cells: int, written: int, origin: str) -> None:
+    """Refuse a table that has far more cells than its file writes out."""
+    if cells > max(_HARMLESS_CELLS, _MOST_SPREAD * written):
+        raise TableError(
+            f"{origin}: {written:,} cells are scattered or repeated over {cells:,}, but the limit "
+            f"is {_MOST_SPREAD} times as many. Look for stray cells far from the table."
+        )
+
+
 def is_blank(cells: Sequence[str]) -> bool:
     return not any(map(str.strip, cells))
 
@@ -44,13 +66,28 @@ def without_blanks(grid: Grid, origin: str) -> Grid:
     named = zip(grid.header, grid.columns, strict=True)
     used = [bool(name.strip()) or not is_blank(cells) for name, cells in named]
     header, columns = tuple(compress(grid.header, used)), list(compress(grid.columns, used))
-    rows = range(len(columns[0]) if columns else 0)
-    blank = set(rows)
+    blank: Sequence[int] = range(len(columns[0]) if columns else 0)
+    height = len(blank)
     for column in columns:
-        blank = {row for row in blank if not column[row].strip()}
-    if len(blank) == len(rows):
+        if len(blank) == height:
+            blank = list(compress(count(), map(not_, map(str.strip, column))))
+        else:
+            blank = [row for row in blank if not column[row].strip()]
+    if len(blank) == height:
         raise TableError(f"{origin}: a table needs a header and at least one row")
     if blank:
-        kept = [row not in blank for row in rows]
+        kept = [True] * height
+        for row in blank:
+            kept[row] = False
         columns = [list(compress(column, kept)) for column in columns]
-    return grid._replace(header=header, columns=columns)
+    places = {old: new for new, old in enumerate(compress(count(), used))}
+    left_out = [
+        part._replace(columns=[places[old] for old in part.columns if old in places])
+        for part in grid.left_out
+    ]
+    ambiguities = [
+        ambiguity._replace(column=places[ambiguity.column])
+        for ambiguity in grid.ambiguities
+        if ambiguity.column in places
+    ]
+    return Grid(header, columns, left_out, ambiguities)

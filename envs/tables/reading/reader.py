@@ -1,55 +1,57 @@
-"""Reading a table from a file of any format, or from a DataFrame."""
+"""Reading a table from a file or stream of any format, or from a frame."""
 
 import logging
 import os
-import sys
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, cast
 
 from rlsys.envs.errors import TableError, first_few
-from rlsys.envs.tables.reading.formats import delimited, records, workbooks
+from rlsys.envs.tables.reading.formats import delimited, records, wtq
 from rlsys.envs.tables.reading.grid import Grid, without_blanks
 from rlsys.envs.tables.reading.options import ReadOptions
+from rlsys.envs.tables.reading.sources import FileSource, Format, Source, local_path, open_source
 from rlsys.envs.tables.table import Table
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-TableSource: TypeAlias = "str | os.PathLike[str] | DataFrame | Table"
+
+class ArrowStream(Protocol):
+    """An Arrow table, a Polars DataFrame, or any other frame that can hand its data to Arrow."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+class LazyFrame(Protocol):
+    """That of Polars."""
+
+    def collect_schema(self) -> Any: ...
+
+
+TableSource: TypeAlias = "FileSource | DataFrame | ArrowStream | LazyFrame | Table"
 
 log = logging.getLogger(__name__)
 
-_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-_PARQUET = {".parquet", ".pq"}
-_JSON = {".json", ".jsonl", ".ndjson"}
-
 
 def read_table(source: TableSource, sheet: str | None = None, **stated: Any) -> Table:
-    """The table in a file or a DataFrame, which is left unchanged.
+    """The table in a file or a frame, which is left unchanged.
 
     Args:
-        source: A file's extension gives its format. An unknown one means delimited text.
-        sheet: The name of a workbook's sheet. By default, the first that is visible and not empty.
+        source: A path, `-` for standard input, an open file, or a frame of pandas, Polars or Arrow.
+        sheet: Which table of several, such as a workbook's sheet or a database's table.
         stated: The other fields of `ReadOptions`.
     """
-    options = ReadOptions(sheet=sheet, **stated)
-    if isinstance(source, str | os.PathLike):
-        grid = read_grid(source, sheet, **stated)
-        if delimited.is_wtq_table(Path(source)):
-            return Table(*grid, options)
-        return _user_table(grid, str(source), options)
-    _refuse_sheet(sheet, f"a {type(source).__name__}")
+    options, origin = ReadOptions(sheet=sheet, **stated), f"the {type(source).__name__}"
+    if isinstance(source, str | os.PathLike) and wtq.is_wtq_table(path := local_path(source)):
+        _refuse_sheet(sheet, str(path))
+        return Table(*without_blanks(wtq.read_wtq_table(path), str(path)), options)
+    if isinstance(source, str | os.PathLike) or callable(getattr(type(source), "read", None)):
+        return _user_table(*_read_file(cast(FileSource, source), options), options)
+    _refuse_sheet(sheet, origin)
     if isinstance(source, Table):
         return source
-    # Whoever has a DataFrame has imported pandas.
-    if "pandas" not in sys.modules or not isinstance(source, sys.modules["pandas"].DataFrame):
-        raise TableError(
-            f"a table is a file's path or a pandas DataFrame, not a {type(source).__name__}"
-        )
-    from rlsys.envs.tables.reading.formats.frames import read_frame
+    from rlsys.envs.tables.reading.formats.frames import read_any_frame
 
-    origin = "the DataFrame"
-    return _user_table(without_blanks(read_frame(source, origin), origin), origin, options)
+    return _user_table(without_blanks(read_any_frame(source, origin), origin), origin, options)
 
 
 def _user_table(grid: Grid, origin: str, options: ReadOptions) -> Table:
@@ -63,22 +65,36 @@ def _user_table(grid: Grid, origin: str, options: ReadOptions) -> Table:
     return table
 
 
-def read_grid(path: str | os.PathLike[str], sheet: str | None = None, **stated: Any) -> Grid:
+def read_grid(file: FileSource, sheet: str | None = None, **stated: Any) -> Grid:
     """The header and the columns of a file's table, as text."""
-    path = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises on `~$book.xlsx`.)
-    suffix, options = path.suffix.lower(), ReadOptions(sheet=sheet, **stated)
-    if suffix in _WORKBOOKS:
-        return without_blanks(workbooks.read_workbook(path, sheet, options), str(path))
-    _refuse_sheet(sheet, str(path))
-    if suffix in _PARQUET:
-        from rlsys.envs.tables.reading.formats.frames import read_parquet
+    return _read_file(file, ReadOptions(sheet=sheet, **stated))[0]
 
-        grid = read_parquet(path)
-    elif suffix in _JSON:
-        grid = records.read_json(path)
-    else:
-        grid = delimited.read_delimited(path, options)
-    return without_blanks(grid, str(path))
+
+def _read_file(file: FileSource, options: ReadOptions) -> tuple[Grid, str]:
+    """The grid, and what messages call its file."""
+    source = open_source(file, options)
+    return without_blanks(_read_format(source), source.origin), source.origin
+
+
+def _read_format(source: Source) -> Grid:
+    """Each format's libraries are loaded only when a file needs them."""
+    match source.format:
+        case Format.WORKBOOK:
+            from rlsys.envs.tables.reading.formats.workbooks.workbook import read_workbook
+
+            return read_workbook(source)
+        case Format.SQLITE:
+            from rlsys.envs.tables.reading.formats.databases import read_database
+
+            return read_database(source)
+        case Format.JSON:
+            return records.read_json(source)
+    _refuse_sheet(source.options.sheet, source.origin)
+    if source.format is Format.DELIMITED:
+        return delimited.read_delimited(source)
+    from rlsys.envs.tables.reading.formats.frames import read_columnar
+
+    return read_columnar(source)
 
 
 def _refuse_sheet(sheet: str | None, origin: str) -> None:

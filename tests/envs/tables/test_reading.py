@@ -1,81 +1,26 @@
 import contextlib
-import csv
-import io
 import json
 import random
 import subprocess
 import sys
-import zipfile
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from rlsys.envs.errors import TableError
 from rlsys.envs.tables.reading import grid
-from rlsys.envs.tables.reading.formats import archives
 from rlsys.envs.tables.reading.formats.spelling import spell
 from rlsys.envs.tables.reading.reader import read_grid, read_table
+from tests.envs.tables.files import contents, encoded, seeded, written
 
 EXTENSIONS = ["csv", "tsv", "json", "jsonl", "xlsx", "parquet"]
 PLAIN = {"Name": ["x", "y"], "Mass": ["1", "3"], "Size": ["2", "4"]}
-
-
-def seeded(examples):
-    return settings(max_examples=examples, derandomize=True, deadline=None)
-
-
-def written(path, content):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return path
-
-
-def contents(source, sheet=None):
-    """The header and columns of a file or a frame, as a dictionary."""
-    found = read_table(source) if isinstance(source, pd.DataFrame) else read_grid(source, sheet)
-    return dict(zip(found.header, map(list, found.columns), strict=True))
-
-
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    return book
-
-
-def saved(book, path):
-    book.save(path)
-    return path
-
-
-def encoded(table, extension):
-    """A table of text in a format, by that format's usual writer."""
-    rows = [list(table), *map(list, zip(*table.values(), strict=True))]
-    records = [dict(zip(table, row, strict=True)) for row in rows[1:]]
-    text, binary = io.StringIO(), io.BytesIO()
-    match extension:
-        case "csv" | "tsv":
-            csv.writer(text, delimiter="," if extension == "csv" else "\t").writerows(rows)
-        case "json":
-            json.dump(records, text, indent=1)
-        case "jsonl":
-            text.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
-        case "xlsx":
-            workbook(Data=rows).save(binary)
-        case "parquet":
-            pq.write_table(pa.table(table), binary)
-    return text.getvalue().encode() or binary.getvalue()
 
 
 @pytest.mark.parametrize(
@@ -117,96 +62,61 @@ def test_valid_utf8_is_always_read_as_utf8(tmp_path_factory, cell):
     assert contents(path) == {"a": [f"1{cell}"]}
 
 
-def padded(text):
-    """As a spreadsheet saves it, with every row at full width."""
-    return "".join(line + "," * (2 - line.count(",")) + "\n" for line in text.splitlines())
-
-
-@pytest.mark.parametrize("save", [str, padded])
 @pytest.mark.parametrize(
-    ("above", "below"),
+    ("encoding", "cell"),
     [
-        ("Report\n", ""),
-        ("Report\nGenerated:,2024-01-01\n", ""),
-        ("Prepared by,Ann\nAccount,4711\n\n", ""),
-        ("Sales report, January 2024\n", ""),
-        ("```\n", "```\n"),
-        ("", "Source: a survey\n"),
-        ("", "Source:,a survey\n"),
-        ("", "\nConfidential\nPage 1\n"),
-        ("", "* estimated\n"),
-        ("", "All figures are rounded to whole units\n"),
-        ("", "Name,Mass,Size\n"),
+        ("cp1251", "Москва"),
+        ("cp1251", "Уфа"),
+        ("koi8_r", "Казань"),
+        ("cp1253", "Αθήνα"),
+        ("cp1255", "ירושלים"),
+        ("cp1250", "Wrocław"),
+        ("mac_roman", "Zürich"),
+        ("shift_jis", "東京"),
+        ("gbk", "北京"),
+        ("euc_kr", "서울"),
+        ("utf-16-le", "Zürich"),
     ],
 )
-def test_titles_and_notes_are_left_out_with_a_warning(tmp_path, caplog, save, above, below):
-    text = save(f"{above}Name,Mass,Size\nx,1,2\ny,3,4\n{below}")
-    assert contents(written(tmp_path / "t.csv", text)) == PLAIN
-    assert (above or below).strip().split("\n")[0].split(",")[0] in caplog.text
+def test_another_encoding_is_refused_until_it_is_named(tmp_path, encoding, cell):
+    cells = ["Leeds"] * 500 + [cell]
+    path = written(tmp_path / "t.csv", "\n".join(["City", *cells]).encode(encoding))
+    with pytest.raises(TableError, match="--encoding"):
+        read_table(path)
+    assert contents(path, encoding=encoding) == {"City": cells}
 
 
-@pytest.mark.parametrize(
-    ("rows", "header"),
-    [
-        ("Name,Mass,Size\n,kg,-", ["Name", "Mass kg", "Size"]),
-        ("Name,Mass,Size\n-,,%", ["Name", "Mass", "Size %"]),
-        ("Name,Mass,Size\n(text),(kg),(m2)", ["Name (text)", "Mass (kg)", "Size (m2)"]),
-        (",Measures,Other\nName,Mass,Size", ["Name", "Measures Mass", "Other Size"]),
-        ("Name,Measures,\n,Mass,Size", ["Name", "Measures Mass", "Measures Size"]),
-        ("Name,Sales,\n,2023,2024", ["Name", "Sales 2023", "Sales 2024"]),
-        ("Name,Mass,Size\n---,---,---", ["Name", "Mass", "Size"]),
-        (",Mass,Size", ["", "Mass", "Size"]),
-        ("Name,Mass,", ["Name", "Mass", ""]),
-        ("Name,Mass,Mass", ["Name", "Mass", "Mass"]),
-    ],
-)
-def test_further_header_rows_join_the_first(tmp_path, rows, header):
-    names, columns, *_ = read_grid(written(tmp_path / "t.csv", f"{rows}\nx,1,2\ny,3,4\n"))
-    assert list(names) == header
-    assert columns == list(PLAIN.values())
+def test_a_file_of_two_encodings_is_refused_at_its_line(tmp_path):
+    path = written(tmp_path / "t.csv", "City\nNîmes\n".encode("cp1252") + "Köln\n".encode())
+    with pytest.raises(TableError, match="line 3 would hold 'Ã¶'"):
+        read_table(path)
+    for wrong in ("utf-8", "no-such-encoding", "hex"):
+        with pytest.raises(TableError, match="--encoding"):
+            read_table(path, encoding=wrong)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "a,b\nx,n/a\ny,1\nz,2\n",
-        "a,b\nx,1\ny,2\nz,\n",
-        "a,b\nx,1\ny,2\nz\n",
-        "a,b\n\nx,1\n\ny,2\n\nz,\n",
-        "a,b\nx,1\ny,2\n\nz,3\n",
-        "a,b,c\nx,,\ny,1,2\nz,3,4\n",
-        "a,b\nx,\ny,\nz,1\n",
-        ",b\nx,p\ny,q\nz,r\n",
-        ",b,c\n\nx,p,q\ny,r,s\nz,t,u\n",
-        "a,b\nx,pending\ny,1\nz,2\n",
-        "a,b,\nx,pending,late\ny,1,\nz,2,\n",
-        "a:,b:\nx,p\ny,q\nz,r\n",
-        "a\nx\ny\n\nz\n",
-    ],
-)
-def test_rows_with_gaps_are_data(tmp_path, caplog, text):
-    assert read_table(written(tmp_path / "t.csv", text)).columns[0] == ("x", "y", "z")
-    assert not caplog.text
+def test_western_text_in_windows_1252_is_not_refused(tmp_path):
+    cells = (
+        "Þórður|Hämeenlinna|päättää|AÇÃO|«\xa0été\xa0»|Größe|€€€€|££££|5 m³|¿Qué?|½°|“é”…".split(
+            "|"
+        )
+    )
+    path = written(tmp_path / "t.csv", "\n".join(["Word", *cells]).encode("cp1252"))
+    assert contents(path) == {"Word": cells}
 
 
-def test_a_file_that_seems_to_lack_a_header_gets_a_warning(tmp_path, caplog):
-    assert contents(written(tmp_path / "t.csv", "x,1.5\ny,2.5\n")) == {"x": ["y"], "1.5": ["2.5"]}
-    assert "line 1 as the header, though it holds numbers" in caplog.text
-
-
-def test_a_last_row_with_a_colon_is_data(tmp_path):
-    path = written(tmp_path / "t.csv", "Film,Year\nHeat,1995\nAlien: Covenant,2017\n")
-    assert contents(path)["Film"] == ["Heat", "Alien: Covenant"]
+def test_backslash_escapes_apply_inside_wikitablequestions_alone(tmp_path):
+    text = '"a"\n"C:\\\\new"\n'
+    theirs, own = (written(tmp_path / "csv" / f"{n}-csv" / "1.csv", text) for n in (200, "export"))
+    assert read_table(theirs).columns == (("C:\\\\new",),)
+    written(tmp_path / "data" / "training.tsv", "id\tutterance\tcontext\n")
+    assert read_table(theirs).columns == (("C:\\new",),)
+    assert read_table(own).columns == (("C:\\\\new",),)
 
 
 def test_a_tsv_file_may_leave_its_quotes_bare(tmp_path):
     path = written(tmp_path / "t.tsv", 'Film\tLength\n"Heat" again\t12"\n')
     assert contents(path) == {"Film": ['"Heat" again'], "Length": ['12"']}
-
-
-def test_backslash_escapes_apply_to_wikitablequestions_alone(tmp_path):
-    path = written(tmp_path / "csv" / "200-csv" / "1.csv", '"a"\n"say \\"hi\\" \\\\"\n')
-    assert contents(path) == {"a": ['say "hi" \\']}
 
 
 def test_a_lone_cell_far_down_a_nameless_column_is_kept(tmp_path):
@@ -230,7 +140,11 @@ def test_a_lone_cell_far_down_a_nameless_column_is_kept(tmp_path):
         ("t.parquet", "a,b\n1,2\n", "cannot be read as Parquet"),
         ("t.json", '[{"a": 1},\n{"a": }]', r"t\.json:2: not valid JSON"),
         ("t.json", "[1, 2]", "item 1 is not a row"),
-        ("t.json", '{"a": [{"x": 1}], "b": [{"x": 2}]}', "several tables: 'a', 'b'"),
+        (
+            "t.json",
+            '{"a": [{"x": 1}], "b": [{"x": 2}]}',
+            "several tables: 'a', 'b'. Name one with --sheet",
+        ),
         pytest.param("t.json", "[" * 100_000, "nested too deeply", id="deep"),
     ],
 )
@@ -309,86 +223,6 @@ def test_a_column_of_floats_is_spelled_as_each_alone():
     assert list(map(Decimal, cells[:500])) == [Decimal(int(c)) / 100 for c in cents.sum(0)]
 
 
-def test_a_sheet_reads_as_its_csv_file(tmp_path):
-    book = workbook(
-        Data=[
-            [],
-            [None, "Report"],
-            [None, "Region", "Day", "Sold", None, "Paid", "Took"],
-            [None, "North", datetime(2024, 1, 2), 3.0, None, True, timedelta(hours=26)],
-            [None, None, datetime(2024, 1, 3, 9, 30), 0.1 + 0.2, None, False, None],
-            [None, "South", None, "007", None, "#N/A", time(9, 30)],
-        ]
-    )
-    book["Data"].merge_cells("B2:G2")
-    book["Data"].merge_cells("B4:B5")
-    book["Data"].merge_cells("G4:G5")
-    assert contents(saved(book, tmp_path / "T.XLSX")) == {
-        "Region": ["North", "North", "South"],
-        "Day": ["2024-01-02", "2024-01-03 09:30:00", ""],
-        "Sold": ["3", "0.3", "007"],
-        "Paid": ["TRUE", "FALSE", "#N/A"],
-        "Took": ["26:00:00", "", "09:30:00"],
-    }
-
-
-@pytest.mark.parametrize("chunk", [50, 1 << 22])
-def test_a_percentage_reads_as_it_is_shown_with_all_its_digits(tmp_path, monkeypatch, chunk):
-    monkeypatch.setattr(archives, "_CHUNK_BYTES", chunk)
-    cells = [
-        (0.07, "0%", "7%"),
-        (1, "0.00%", "100%"),
-        (-0.12345, "0.0%;[Red]-0.0%", "-12.345%"),
-        (15, '0"%"', "15"),
-        (15, "0\\%", "15"),
-        (0.5, "General", "0.5"),
-        ("n/a", "0%", "n/a"),
-        (None, "0%", ""),
-    ]
-    rows = [[None, f"item {place}", value] for place, (value, _, _) in enumerate(cells)]
-    book = workbook(Other=[["a", "b", "c"], [1, 2, 3]], Data=[[], [None, "Item", "Rate"], *rows])
-    for row, (_, shown_as, _) in enumerate(cells, start=3):
-        book["Data"].cell(row, 3).number_format = shown_as
-    path = saved(book, tmp_path / "t.xlsx")
-    assert list(read_table(path, "Data").columns[1]) == [text for _, _, text in cells]
-    assert read_table(path, "Other").columns[2] == ("3",)
-
-
-def test_choosing_a_sheet(tmp_path, caplog):
-    book = workbook(Empty=[], Old=[["a"], [1]], New=[["b"], [2]], Plan=[["c"], [3]], Spare=[])
-    book["Old"].sheet_state = "hidden"
-    path = saved(book, tmp_path / "t.xlsx")
-    assert contents(path, "plan") == {"c": ["3"]}
-    assert not caplog.text
-    assert contents(path) == {"b": ["2"]}
-    assert "read the sheet 'New'. Name a sheet to read 'Plan', 'Old'." in caplog.text
-    with pytest.raises(TableError, match="no sheet 'Q1', only 'Empty', 'Old', 'New'"):
-        read_table(path, "Q1")
-    with pytest.raises(TableError, match="at least one row"):
-        read_table(path, "Empty")
-
-
-def test_a_sheet_is_measured_by_its_filled_cells_before_it_is_loaded(tmp_path):
-    rows = [["a", "b"], [1, 2]]
-    book = workbook(Styled=rows, Stray=rows)
-    book["Styled"]["CA1048576"].number_format = "0.00"
-    book["Stray"]["CA1048576"] = "stray"
-    path = saved(book, tmp_path / "t.xlsx")
-    assert archives.oversized_sheets(path.read_bytes(), path) == {"Stray"}
-    assert contents(path) == {"a": ["1"], "b": ["2"]}
-
-
-def test_an_opendocument_sheet(tmp_path):
-    cell = '<table:table-cell office:value-type="string"><text:p>a</text:p></table:table-cell>'
-    number = '<table:table-cell office:value-type="float" office:value="3"/>'
-    rows = "".join(f"<table:table-row>{row}</table:table-row>" for row in (cell, number))
-    with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
-        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-        archive.writestr("META-INF/manifest.xml", "<manifest/>")
-        archive.writestr("content.xml", f'<table:table table:name="S">{rows}</table:table>')
-    assert contents(tmp_path / "t.ods") == {"a": ["3"]}
-
-
 def test_json_numbers_keep_their_spelling_and_nested_fields_get_columns(tmp_path):
     text = '{"n": 12.50, "at": {"city": "Oslo"}}\n\n{"n": 1E3, "tags": ["a", 1.0], "ok": true}\n'
     assert contents(written(tmp_path / "t.jsonl", text)) == {
@@ -397,6 +231,28 @@ def test_json_numbers_keep_their_spelling_and_nested_fields_get_columns(tmp_path
         "tags": ["", '["a", 1.0]'],
         "ok": ["", "TRUE"],
     }
+
+
+ROWS = [["x", 1, 2], ["y", 3, 4]]
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"header": list(PLAIN), "rows": ROWS},
+        {"title": "Parts", "headers": list(PLAIN), "data": ROWS, "types": ["text", "real", "real"]},
+        {"columns": [{"name": name, "type": "text"} for name in PLAIN], "rows": ROWS},
+        {"id": 7, "table": {"header": list(PLAIN), "rows": ROWS}},
+        {"range": "A1:C3", "values": [list(PLAIN), *ROWS]},
+    ],
+)
+def test_json_rows_under_a_header(tmp_path, document):
+    assert contents(written(tmp_path / "t.json", json.dumps(document))) == PLAIN
+
+
+def test_one_of_several_json_tables_is_named_as_a_sheet(tmp_path):
+    path = written(tmp_path / "t.json", '{"a": [{"x": 1}], "b": [{"x": 2}]}')
+    assert contents(path, "b") == {"x": ["2"]}
 
 
 @pytest.mark.parametrize("orient", ["records", "columns", "split", "table"])
@@ -435,6 +291,16 @@ def test_an_index_is_a_column_unless_it_holds_old_positions(tmp_path, index, add
     pd.testing.assert_frame_equal(frame, before)
 
 
+def test_old_positions_do_not_stand_in_for_the_years_of_a_dated_frame():
+    frame = pd.DataFrame({"sent": pd.date_range("2020-01-01", periods=2100)})
+    assert list(contents(frame[2000:2030])) == ["sent"]
+
+
+def test_midnight_keeps_its_zone_among_other_times():
+    times = pd.to_datetime(["2024-01-02 00:00", "2024-01-02 03:00"]).tz_localize("Asia/Tokyo")
+    assert contents(pd.DataFrame({"at": times}))["at"][0] == "2024-01-02 00:00:00+09:00"
+
+
 def test_levels_of_column_names_are_joined():
     frame = pd.DataFrame({"k": ["a", "a"], "v": [1, 2]}).groupby("k").agg(["min", "max"])
     assert contents(frame) == {"k": ["a"], "v min": ["1"], "v max": ["2"]}
@@ -466,21 +332,6 @@ def test_the_limit_on_cells_is_exact_and_named(tmp_path, monkeypatch, extension)
         monkeypatch.setattr(grid, "MAX_CELLS", limit)
         with pytest.raises(TableError, match=r"rows of 3 columns, but the limits are"):
             read_grid(path)
-
-
-def test_small_files_that_would_fill_the_memory_are_refused(tmp_path):
-    book = workbook(Data=[["a", "b"], [1, 2]])
-    with zipfile.ZipFile(saved(book, tmp_path / "bomb.xlsx"), "a", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("xl/padding.xml", bytes(51_000_000))
-    book["Data"]["XFD1048576"] = "stray"
-    pq.write_table(pa.table({"a": pa.nulls(grid.MAX_ROWS + 1)}), tmp_path / "bomb.parquet")
-    for path, message in [
-        (tmp_path / "bomb.xlsx", "unpacks to 51 MB"),
-        (saved(book, tmp_path / "far.xlsx"), "stray cell"),
-        (tmp_path / "bomb.parquet", "over 5,000,000 rows"),
-    ]:
-        with pytest.raises(TableError, match=message):
-            read_table(path)
 
 
 @st.composite
@@ -519,7 +370,7 @@ JSON = st.recursive(
 @seeded(120)
 @given(st.binary(max_size=30) | st.text(',;"\t\r\n a1:-*', max_size=40) | JSON.map(json.dumps))
 def test_any_file_gives_a_table_or_our_own_error(tmp_path_factory, content):
-    for name in [*(f"any.{extension}" for extension in EXTENSIONS), "any.ods", "csv/1-csv/1.csv"]:
+    for name in [*(f"any.{extension}" for extension in EXTENSIONS), "any.ods", "any.feather"]:
         reads_or_is_refused(written(tmp_path_factory.getbasetemp() / name, content))
 
 

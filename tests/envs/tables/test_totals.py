@@ -53,6 +53,7 @@ def test_rows_that_only_sound_like_totals_stay(rows):
 def test_only_a_users_own_totals_are_logged(tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("rlsys"), "propagate", True)
     caplog.set_level(logging.INFO, "rlsys")
+    (tmp_path / "train.tsv").write_text("id\tutterance\tcontext\n")
     for path in (tmp_path / "own.csv", tmp_path / "csv" / "200-csv" / "1.csv"):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("a,b\nx,1\ny,2\nTotal,3\n")

@@ -5,13 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from rlsys.envs.errors import TableError
-from rlsys.envs.files import read_text
 from rlsys.envs.tables.reading import layout
-from rlsys.envs.tables.reading.grid import MAX_BYTES, Grid, check_size, is_blank, most_rows
+from rlsys.envs.tables.reading.grid import Grid, check_size, is_blank, most_rows
+from rlsys.envs.tables.reading.sources import Source
 
 # In a tie the first wins: cells hold commas more often than semicolons or tabs.
 _DELIMITERS = "\t;,|"
@@ -27,18 +26,15 @@ class _QuoteError(TableError):
     pass
 
 
-def read_delimited(path: Path, options: layout.LayoutOptions) -> Grid:
-    """Read a text file. One in a WikiTableQuestions folder has that set's escapes and no titles."""
-    text, origin = read_text(path, TableError, MAX_BYTES), str(path)
-    if is_wtq_table(path):
-        return layout.plain_table(_rows(text, origin, escapechar="\\", doublequote=False), origin)
+def read_delimited(source: Source) -> Grid:
+    text, origin, options = source.text(), source.origin, source.options
     if _MARKUP.match(text):
-        raise TableError(f"{path}: holds HTML or XML. Save the table as CSV or XLSX.")
+        raise TableError(f"{origin}: holds HTML or XML. Save the table as CSV or XLSX.")
     if declared := _DECLARED_DELIMITER.match(text):
         # An empty line in its place keeps the numbers of the others.
         delimiter, text = declared[1], text[declared.end() - 1 :]
     else:
-        delimiter = _delimiter(text, "\t" if path.suffix.lower() in {".tsv", ".tab"} else ",")
+        delimiter = _delimiter(text, "\t" if source.suffix in {".tsv", ".tab"} else ",")
     try:
         return _read(text, origin, options, delimiter=delimiter, skipinitialspace=True)
     except _QuoteError:
@@ -50,7 +46,7 @@ def read_delimited(path: Path, options: layout.LayoutOptions) -> Grid:
 
 def _read(text: str, origin: str, options: layout.LayoutOptions, **dialect: Any) -> Grid:
     def filled_rows() -> Iterator[list[str]]:
-        return (row for _, row in _rows(text, origin, **dialect) if not is_blank(row))
+        return (row for _, row in split_rows(text, origin, **dialect) if not is_blank(row))
 
     head = islice(filled_rows(), layout.EXAMINED_ROWS)
     width = max((len(row) - row.count("") for row in head), default=0)
@@ -58,10 +54,10 @@ def _read(text: str, origin: str, options: layout.LayoutOptions, **dialect: Any)
     if text.count("\n") > (most := most_rows(width) + layout.EXAMINED_ROWS):
         count = sum(1 for _ in islice(filled_rows(), most + 1))
         check_size(count - layout.EXAMINED_ROWS, width, origin)
-    return layout.find_table(_rows(text, origin, **dialect), origin, options)
+    return layout.find_table(split_rows(text, origin, **dialect), origin, options)
 
 
-def _rows(text: str, origin: str, **dialect: Any) -> Iterator[tuple[int, list[str]]]:
+def split_rows(text: str, origin: str, **dialect: Any) -> Iterator[tuple[int, list[str]]]:
     """Each row, and the line on which it starts."""
     reader = csv.reader(_lines(text), strict=True, **dialect)
     number = 1
@@ -76,11 +72,6 @@ def _rows(text: str, origin: str, **dialect: Any) -> Iterator[tuple[int, list[st
 def _lines(text: str) -> Iterator[str]:
     """Unlike a StringIO, this does not copy the text at four bytes a character."""
     return (line[0] for line in _LINE.finditer(text))
-
-
-def is_wtq_table(path: Path) -> bool:
-    folder = path.absolute().parent
-    return path.suffix == ".csv" and folder.name.endswith("-csv") and folder.parent.name == "csv"
 
 
 def _delimiter(text: str, usual: str) -> str:

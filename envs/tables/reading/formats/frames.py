@@ -1,6 +1,11 @@
-"""pandas DataFrames, and Parquet files by way of them."""
+"""Frames of pandas, Polars and Arrow, and the Parquet and Arrow files that store them."""
 
-from pathlib import Path
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime, time
+from functools import reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,21 +14,109 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from rlsys.envs.errors import TableError
-from rlsys.envs.files import read_bytes
 from rlsys.envs.tables.reading.formats.spelling import RESIDUE, spell
 from rlsys.envs.tables.reading.grid import (
     LIMITS,
-    MAX_BYTES,
     MAX_CELLS,
-    MAX_UNPACKED_BYTES,
     Grid,
     check_size,
+    check_unpacked,
+    most_rows,
 )
+from rlsys.envs.tables.reading.sources import Format, Source
 
 _YEARS = range(1800, 2101)
+_DATED = re.compile(r"^year$|\bdate\b", re.IGNORECASE)
 
 
-def read_frame(frame: pd.DataFrame, origin: str) -> Grid:
+def read_any_frame(frame: Any, origin: str) -> Grid:
+    if isinstance(frame, pd.DataFrame):
+        return _read_pandas(frame, origin)
+    is_polars = hasattr(frame, "collect_schema")
+    if not is_polars and not hasattr(frame, "__arrow_c_stream__"):
+        raise TableError(
+            "a table is a path, an open file, or a frame of pandas, Polars or Arrow, "
+            f"not a {type(frame).__name__}"
+        )
+    with _refusing(f"{origin}: cannot be read as a table"):
+        if is_polars:
+            # One row too many is enough for a refusal.
+            rows = frame.lazy().head(most_rows(len(frame.collect_schema())) + 1)
+            frame = rows.collect().to_arrow()
+        return _read_arrow(_gathered(pa.RecordBatchReader.from_stream(frame), origin), origin)
+
+
+def read_columnar(source: Source) -> Grid:
+    """A Parquet file, or an Arrow file or stream, which Feather files are too."""
+    is_parquet = source.format is Format.PARQUET
+    with _refusing(f"{source.origin}: cannot be read as {'Parquet' if is_parquet else 'Arrow'}"):
+        read = _parquet_table if is_parquet else _ipc_table
+        return _read_arrow(read(pa.py_buffer(source.content), source.origin), source.origin)
+
+
+@contextmanager
+def _refusing(message: str) -> Iterator[None]:
+    try:
+        yield
+    except TableError:
+        raise
+    # The libraries meet damaged data with errors of many kinds.
+    except Exception as fault:
+        raise TableError(f"{message} ({fault})") from fault
+
+
+def _parquet_table(content: pa.Buffer, origin: str) -> pa.Table:
+    metadata = pq.read_metadata(pa.BufferReader(content))
+    check_size(metadata.num_rows, metadata.num_columns, origin)
+    groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
+    chunks = [group.column(c) for group in groups for c in range(group.num_columns)]
+    if (values := sum(chunk.num_values for chunk in chunks)) > MAX_CELLS:
+        raise TableError(f"{origin}: its lists hold {values:,} values, but {LIMITS}")
+    check_unpacked(sum(chunk.total_uncompressed_size for chunk in chunks), len(content), origin)
+    # Read as dictionaries, texts take their room once, however many rows repeat them.
+    leaves = list(map(metadata.schema.column, range(metadata.num_columns)))
+    texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
+    file = pq.ParquetFile(pa.BufferReader(content), read_dictionary=texts)
+    # pandas stores a plain index as its two ends, so all of its rows must stay.
+    batches = file.iter_batches()
+    return _gathered(
+        batches if file.schema_arrow.pandas_metadata else map(_filled, batches), origin
+    )
+
+
+def _filled(batch: pa.RecordBatch) -> pa.RecordBatch:
+    is_filled = reduce(pc.or_, map(pc.is_valid, batch.columns))
+    return batch.filter(is_filled) if is_filled.false_count else batch
+
+
+def _ipc_table(content: pa.Buffer, origin: str) -> pa.Table:
+    if content[:6].to_pybytes() == b"ARROW1":
+        file = pa.ipc.open_file(content)
+        batches = map(file.get_batch, range(file.num_record_batches))
+    else:
+        batches = pa.ipc.open_stream(content)
+    return _gathered(batches, origin, len(content))
+
+
+def _gathered(batches: Iterable[pa.RecordBatch], origin: str, packed: int = 0) -> pa.Table:
+    """Batches that come one by one, so that too many are refused before all are in memory."""
+    kept, rows, size = [], 0, 0
+    for batch in batches:
+        rows, size = rows + len(batch), size + batch.nbytes
+        check_size(rows, batch.num_columns, origin)
+        if packed:
+            check_unpacked(size, packed, origin)
+        kept.append(batch)
+    return pa.Table.from_batches(kept) if kept else pa.table({})
+
+
+def _read_arrow(table: pa.Table, origin: str) -> Grid:
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    return _read_pandas(table.to_pandas(integer_object_nulls=True), origin)
+
+
+def _read_pandas(frame: pd.DataFrame, origin: str) -> Grid:
     """The columns, after each level of the index that is more than the rows' old positions."""
     check_size(len(frame), len(frame.columns), origin)
     header = list(map(_name, frame.columns))
@@ -31,7 +124,7 @@ def read_frame(frame: pd.DataFrame, origin: str) -> Grid:
         columns = [_cells(column) for _, column in frame.items()]
         for level in reversed(range(frame.index.nlevels)):
             index = frame.index.get_level_values(level)
-            if (name := _index_name(index)) is None:
+            if (name := _index_name(index, frame)) is None:
                 continue
             cells = _cells(pd.Series(index, dtype=index.dtype))
             # `set_index(drop=False)` leaves the column in both places.
@@ -43,52 +136,24 @@ def read_frame(frame: pd.DataFrame, origin: str) -> Grid:
     return Grid(header, columns)
 
 
-def read_parquet(path: Path) -> Grid:
-    content = pa.py_buffer(read_bytes(path, TableError, MAX_BYTES))
-    try:
-        metadata = pq.read_metadata(pa.BufferReader(content))
-        _check_parquet_size(metadata, path)
-        # Read as dictionaries, texts take their room once, however many rows repeat them.
-        schema = metadata.schema.to_arrow_schema()
-        texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
-        table = pq.ParquetFile(pa.BufferReader(content), read_dictionary=texts).read()
-        while any(pa.types.is_struct(field.type) for field in table.schema):
-            table = table.flatten()
-        frame = table.to_pandas(integer_object_nulls=True)
-    except TableError:
-        raise
-    # pandas and Arrow meet a damaged file with errors of many kinds.
-    except Exception as fault:
-        raise TableError(f"{path}: cannot be read as Parquet ({fault})") from fault
-    return read_frame(frame, str(path))
-
-
-def _check_parquet_size(metadata: pq.FileMetaData, path: Path) -> None:
-    check_size(metadata.num_rows, metadata.num_columns, str(path))
-    groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
-    chunks = [group.column(c) for group in groups for c in range(group.num_columns)]
-    if (values := sum(chunk.num_values for chunk in chunks)) > MAX_CELLS:
-        raise TableError(f"{path}: its lists hold {values:,} values, but {LIMITS}")
-    if (size := sum(chunk.total_uncompressed_size for chunk in chunks)) > MAX_UNPACKED_BYTES:
-        raise TableError(
-            f"{path}: unpacks to {size // 10**6:,} MB, "
-            f"but the limit is {MAX_UNPACKED_BYTES // 10**6:,} MB"
-        )
-
-
 def _name(label: object) -> str:
     parts = map(_spell, label if isinstance(label, tuple) else [label])
     # pandas calls a column "Unnamed: 3" where the file that it read had no name.
     return " ".join(part for part in parts if part and not part.startswith("Unnamed: "))
 
 
-def _index_name(index: pd.Index) -> str | None:
+def _index_name(index: pd.Index, frame: pd.DataFrame) -> str | None:
     """The name of an index as a column, or None if it is left over from sorting or filtering."""
     if index.name is not None:
         return _name(index.name)
     if index.inferred_type != "integer":
         return ""
-    return "Year" if all(label in _YEARS for label in index.dropna().tolist()) else None
+    # Old positions can look like years, and must not stand in for those that the frame has.
+    is_dated = any(
+        kind.kind == "M" or _DATED.search(_name(name)) for name, kind in frame.dtypes.items()
+    )
+    are_years = not is_dated and all(label in _YEARS for label in index.dropna().tolist())
+    return "Year" if are_years else None
 
 
 def _cells(column: pd.Series) -> list[str]:
@@ -104,7 +169,7 @@ def _cells(column: pd.Series) -> list[str]:
         return _cells(pa.array(column).to_pandas())
     # Among mixed objects 1 equals True, and a list has no hash.
     if pd.api.types.is_object_dtype(kind) or kind.kind in "SV":
-        return list(map(_spell, column.to_numpy()))
+        return _spell_all(column.to_numpy())
     if kind.kind == "f" and kind.itemsize != 8:
         column = column.to_numpy(getattr(kind, "numpy_dtype", kind), na_value=np.nan)
         values, codes = np.unique(column, return_inverse=True)
@@ -116,7 +181,7 @@ def _cells(column: pd.Series) -> list[str]:
         elif kind.kind in "iuf":
             texts = _numerals(values.to_numpy())
         else:
-            texts = list(map(spell, values.tolist()))
+            texts = _spell_all(values.tolist())
     # The code of a missing value is -1.
     return np.array([*texts, ""], dtype=object)[codes].tolist()
 
@@ -130,6 +195,14 @@ def _numerals(numbers: np.ndarray) -> list[str]:
         for place in np.flatnonzero(unusual):
             texts[place] = spell(numbers[place])
     return texts
+
+
+def _spell_all(values: Sequence[Any]) -> list[str]:
+    """Among other times of day, midnight keeps its zone, since that decides their order."""
+    zoned = [value for value in values if isinstance(value, datetime) and value.tzinfo]
+    if all(value.time() == time() for value in zoned):
+        return list(map(_spell, values))
+    return [v.isoformat(" ") if getattr(v, "tzinfo", None) else _spell(v) for v in values]
 
 
 def _spell(value: object) -> str:

@@ -3,29 +3,40 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
-from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from rlsys.envs.errors import TableError
-from rlsys.envs.files import read_text
 from rlsys.envs.tables.reading import layout
 from rlsys.envs.tables.reading.formats.spelling import Numeral, spell
-from rlsys.envs.tables.reading.grid import MAX_BYTES, Grid, check_size
+from rlsys.envs.tables.reading.grid import Grid, check_size
+from rlsys.envs.tables.reading.sources import Source, choose
 
 _NOT_SPACE = re.compile(r"\S")
+_FIRST_RECORD = re.compile(r'[\s\[]*(\{\s*"[^"]*")')
+_HEADER_KEYS = ("columns", "header", "headers", "cols", "fields", "column_names", "columnNames")
+_ROW_KEYS = ("data", "rows", "values", "records", "results", "body")
 _DECODER = json.JSONDecoder(parse_float=Numeral, parse_int=Numeral)
 
 
-def read_json(path: Path) -> Grid:
-    """Read records, in a list or one after another, or the rows or columns that pandas writes."""
-    text, origin = read_text(path, TableError, MAX_BYTES), str(path)
+def read_json(source: Source) -> Grid:
+    """Read records, in a list or one after another, or rows under a header, or columns."""
+    text, origin = source.text(), source.origin
     try:
-        return _grid(_items(text), origin)
+        _check_length(text, origin)
+        return _grid(_items(text), source)
     except json.JSONDecodeError as fault:
-        raise TableError(f"{path}:{fault.lineno}: not valid JSON: {fault.msg}") from fault
+        raise TableError(f"{origin}:{fault.lineno}: not valid JSON: {fault.msg}") from fault
     except RecursionError as fault:
-        raise TableError(f"{path}: the JSON is nested too deeply") from fault
+        raise TableError(f"{origin}: the JSON is nested too deeply") from fault
+
+
+def _check_length(text: str, origin: str) -> None:
+    """Count the records by how they open, which is far quicker than to parse them."""
+    if (first := _FIRST_RECORD.match(text)) and (count := text.count(first[1])) > 1:
+        record, end = _DECODER.raw_decode(text, first.start(1))
+        check_size(count // text.count(first[1], 0, end), len(record), origin)
 
 
 def _items(text: str) -> Iterator[Any]:
@@ -36,12 +47,21 @@ def _items(text: str) -> Iterator[Any]:
         yield item
 
 
-def _grid(items: Iterator[Any], origin: str) -> Grid:
-    head = list(islice(items, 2))
-    rows = _rows(head[0], origin) if len(head) == 1 else chain(head, items)
+def _grid(items: Iterator[Any], source: Source) -> Grid:
+    head, origin, options = list(islice(items, 2)), source.origin, source.options
+    if len(head) == 1 and isinstance(head[0], dict):
+        table = _chosen(head[0], options.sheet, origin)
+        rows = _rows(table, origin)
+        if isinstance(table, dict) and _under_header(table):
+            options = replace(options, header_line=1, table_number=0)
+    elif options.sheet is not None:
+        raise TableError(f"{origin}: holds one table, so it has no sheet {options.sheet!r}")
+    else:
+        rows = _rows(head[0], origin) if len(head) == 1 else chain(head, items)
     top: Any = next(rows, {})
     if isinstance(top, list):
-        return layout.find_table(enumerate(_lists(chain([top], rows), origin), start=1), origin)
+        numbered = enumerate(_lists(chain([top], rows), origin), start=1)
+        return layout.find_table(numbered, origin, options)
 
     columns: dict[str, list[str]] = {}
     count = 0
@@ -62,23 +82,49 @@ def _grid(items: Iterator[Any], origin: str) -> Grid:
     return Grid(list(map(spell, columns)), padded)
 
 
+def _chosen(document: dict[str, Any], sheet: str | None, origin: str) -> Any:
+    """The table under one of an object's keys, or else the object itself."""
+    if sheet is None and _under_header(document):
+        return document
+    # A list of lists beside other lists is a column.
+    has_columns = len(document) > 1 and all(isinstance(part, list) for part in document.values())
+    tables = [
+        key
+        for key, part in document.items()
+        if _is_list_of(dict, part)
+        or (_is_list_of(list, part) and not has_columns)
+        or (isinstance(part, dict) and _under_header(part))
+    ]
+    return document[choose(tables, sheet, "table", origin)] if tables or sheet else document
+
+
+def _under_header(document: dict[str, Any]) -> tuple[list[Any], list[Any]] | None:
+    """The names and the rows of an object such as {"header": [...], "rows": [[...], ...]}."""
+    key = next((key for key in _HEADER_KEYS if isinstance(document.get(key), list)), None)
+    if key is None:
+        return None
+    header = [
+        name.get("name", name.get("label", name.get("title"))) if isinstance(name, dict) else name
+        for name in document[key]
+    ]
+    for rows in map(document.get, _ROW_KEYS):
+        if _is_list_of(list, rows) or _is_list_of(dict, rows):
+            return header, rows
+    return None
+
+
 def _rows(document: Any, origin: str) -> Iterator[Any]:
-    """The rows of a file that holds a single value."""
+    """The rows of a table that is a single value."""
     if not isinstance(document, dict):
         return iter(document if isinstance(document, list) else [document])
-    match document:
-        case {"columns": list(header), "data": [list(), *_] as rows}:
-            labels = document.get("index")
-            if not isinstance(labels, list) or len(labels) != len(rows) or _are_positions(labels):
-                return chain([header], rows)
-            pairs = zip(["", *labels], [header, *rows], strict=True)
-            return ([label, *row] if isinstance(row, list) else row for label, row in pairs)
+    if found := _under_header(document):
+        (header, rows), labels = found, document.get("index")
+        if isinstance(rows[0], dict):
+            return iter(rows)
+        if not isinstance(labels, list) or len(labels) != len(rows) or _are_positions(labels):
+            return chain([header], rows)
+        return ([label, *row] for label, row in zip(["", *labels], [header, *rows], strict=True))
     values = list(document.values())
-    tables = [key for key, value in document.items() if _holds_records(value)]
-    if len(tables) > 1:
-        raise TableError(f"{origin}: holds several tables: {', '.join(map(repr, tables))}")
-    if tables:
-        return iter(document[tables[0]])
     if values and all(isinstance(value, list) for value in values):
         if len(set(map(len, values))) > 1:
             raise TableError(f"{origin}: its lists differ in length, so they are not columns")
@@ -97,8 +143,8 @@ def _are_positions(labels: list[Any]) -> bool:
     return set(map(spell, labels)) == set(map(str, range(len(labels))))
 
 
-def _holds_records(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and all(isinstance(row, dict) for row in value)
+def _is_list_of(kind: type, value: Any) -> TypeGuard[list[Any]]:
+    return isinstance(value, list) and bool(value) and all(isinstance(row, kind) for row in value)
 
 
 def _lists(rows: Iterator[Any], origin: str) -> Iterator[list[str]]:
