@@ -1,9 +1,8 @@
 """`rlsys qa ask`."""
 
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -12,6 +11,7 @@ from tyro.conf import Positional, arg
 
 from rlsys.envs.errors import DataError, RlsysError
 from rlsys.envs.tables.reading import read_table
+from rlsys.envs.tables.reading.sources import local_path
 from rlsys.flags import ModelPath, Switch
 from rlsys.qa.answering.answers import Answer
 from rlsys.qa.commands import replies
@@ -62,7 +62,7 @@ class QaAskCommand:
                 "give a question, or a table's file"
             )
         glossary = self.terms.read()
-        table = read_table(self.table, **vars(self.reading))
+        table = read_table(self.table, **asdict(self.reading))
 
         from rlsys.learners.arithmetic import small_network_mode
 
@@ -110,7 +110,7 @@ class QaAskCommand:
             sys.stdout.flush()
 
     def _write_page(self, answer: Answer, page: Path) -> None:
-        table = Path(os.path.expanduser(self.table))  # noqa: PTH111 (as `read_table` does)
+        table = local_path(self.table)
         if page.exists() and table.exists() and page.samefile(table):
             raise RlsysError(f"--html would overwrite the table {self.table}")
         answer.write_html(page)

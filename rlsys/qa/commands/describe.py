@@ -21,5 +21,5 @@ class QaDescribeCommand:
     imports_torch_first: ClassVar[bool] = False
 
     def run(self) -> None:
-        description = describe(self.table, **vars(self.reading))
+        description = describe(self.table, **asdict(self.reading))
         print(json.dumps(asdict(description)) if self.json else description)
