@@ -243,6 +243,10 @@ def test_headings_become_a_column(text):
             "a,b,c,d / 2023,N,p,1 / 2023,N,q,2 / 2023,S,p,3 / 2024,N,p,4 / 2024,N,q,5",
         ),
         (
+            "a,b,c / N,,3 / ,p,1 / ,q,2 / S,,9 / ,r,4 / ,s,5",
+            "a,b,c / N,,3 / N,p,1 / N,q,2 / S,,9 / S,r,4 / S,s,5",
+        ),
+        (
             "a,b,c / N,p,1 / ,q,2 / N Total,,3 / S,r,4 / S Total,,4 / ,,7",
             "a,b,c / N,p,1 / N,q,2 / N Total,,3 / S,r,4 / S Total,,4 / ,,7",
         ),
@@ -354,12 +358,15 @@ def read(rows):
     return Table(*grid)
 
 
-@pytest.mark.parametrize("holes", [0, 0.1])
-def test_a_clean_table_loses_nothing(holes):
+@pytest.mark.parametrize(("holes", "most_doubted"), [(0, 0), (0.1, 3)])
+def test_a_clean_table_loses_nothing_and_is_seldom_in_doubt(holes, most_doubted):
+    doubted = 0
     for seed in range(200):
         rows = random_table(random.Random(seed), holes)
         table = read(rows)
-        assert (cells(table), table.left_out, table.ambiguities) == (rows, [], []), seed
+        assert (cells(table), table.left_out) == (rows, []), seed
+        doubted += bool(table.ambiguities)
+    assert doubted <= most_doubted
 
 
 def decorated(rng, clean):

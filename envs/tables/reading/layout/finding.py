@@ -16,8 +16,7 @@ from rlsys.envs.tables.reading.layout.options import LayoutOptions
 from rlsys.envs.tables.reading.layout.sheet import EXAMINED_ROWS, Line, NumberedRow, Sheet
 from rlsys.envs.tables.reading.layout.splitting import same_names, split
 from rlsys.envs.tables.table.caveats import Ambiguity, LeftOut
-from rlsys.envs.tables.table.summaries import label_of
-from rlsys.envs.tables.table.totals import summary_rows
+from rlsys.envs.tables.table.totals import label_of, summary_rows
 from rlsys.envs.tables.table.views import View
 
 _SECTION = "Section"

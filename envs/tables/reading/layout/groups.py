@@ -8,7 +8,7 @@ import numpy as np
 from rlsys.envs.arrays import Flags, Ints
 from rlsys.envs.tables.reading.layout.kinds import WITH_DIGITS, CellKind, kind_of, kinds_in
 from rlsys.envs.tables.reading.layout.sheet import EXAMINED_ROWS, Sheet, filled
-from rlsys.envs.tables.table.summaries import label_of
+from rlsys.envs.tables.table.totals import label_of
 
 _MOST_LEVELS = 6
 
@@ -47,8 +47,13 @@ def find_headings(body: Sheet, has_title: bool) -> tuple[Ints, bool]:
     is_full = all(len(line.cells) == len(body.columns) for line in data if not label_of(line.lead))
     if lone[0] or len(lone) < 2 or not is_full or sizes.min() < 1 or np.median(sizes) < 2:
         return none
+    if kinds.get(column, set()) & set(map(kind_of, texts)) & WITH_DIGITS:
+        return none
     has_subtotals = all(label_of(body.line(row - 1).lead) for row in lone[1:EXAMINED_ROWS].tolist())
-    return lone, has_subtotals or len(body.columns) > 2 or _recur_across(body.columns[column], lone)
+    are_sure = has_subtotals or _recur_across(body.columns[column], lone)
+    if are_sure or (len(body.columns) > 2 and sizes.min() > 1):
+        return lone, True
+    return (lone, False) if sizes.min() > 1 or len(body.columns) > 2 else none
 
 
 _MARKS = (
@@ -88,7 +93,9 @@ def repeats_labels(columns: Sequence[Sequence[str]], place: int, is_data: Flags)
     rows = np.flatnonzero(is_data).tolist()
     cells = [columns[place][row] for row in rows]
     starts = np.flatnonzero(filled(cells))
-    if not len(starts) or starts[0] or len(starts) == len(rows):
+    if not len(starts):
+        return not is_data[0]  # Each group's label stands in its subtotal, above its rows.
+    if starts[0] or len(starts) == len(rows):
         return False
     labels = [tuple(column[rows[start]] for column in columns[: place + 1]) for start in starts]
     # A pivot names each group once, and no group lies across two of the level above.

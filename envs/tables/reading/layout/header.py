@@ -117,6 +117,8 @@ def _is_title(line: Line, down_to_header: Sequence[Line], width: float) -> bool:
 def is_header(line: Line, below: Sequence[Line]) -> bool | None:
     """Whether a table's first line names its columns, or is data. None if it could be either."""
     below = [other for other in below[:_COMPARED_ROWS] if other.cells != line.cells]
+    if len(line.cells) > 1 and line.texts == list(map(str, range(len(line.cells)))):
+        return True  # As pandas numbers columns that have no names.
     kinds, alike = kinds_in(below), []
     for column, cell in line.cells.items():
         kind, others = kind_of(cell), kinds.get(column)
@@ -132,8 +134,6 @@ def is_header(line: Line, below: Sequence[Line]) -> bool | None:
         return None if len(line.cells) > 1 and _recurs_often(line, below) else True
     if min(kinds) not in line.cells and all(min(kinds) in other.cells for other in below):
         return True  # The empty corner of a cross table.
-    if len(alike) > 1 and alike == list(map(str, range(len(alike)))):
-        return True  # As pandas numbers columns that have no names.
     if recurs(line, below):
         return False
     years = [cell for cell in alike if kind_of(cell) is CellKind.YEAR]

@@ -11,7 +11,7 @@ from rlsys.envs.tables.reading.layout.kinds import (
     kinds_in,
 )
 from rlsys.envs.tables.reading.layout.sheet import EXAMINED_ROWS, Line, Sheet
-from rlsys.envs.tables.table.summaries import label_of
+from rlsys.envs.tables.table.totals import label_of
 
 _NOTE = re.compile(
     r"(?:sources?|notes?|quelle|fuente|fonte|bron|n\.?b\.?) ?:|[*†‡©]|# |\W+$|copyright\b"

@@ -20,7 +20,7 @@ from rlsys.envs.tables.reading.layout.kinds import (
 )
 from rlsys.envs.tables.reading.layout.notes import is_marked_note
 from rlsys.envs.tables.reading.layout.sheet import EXAMINED_ROWS, Line, Sheet
-from rlsys.envs.tables.table.summaries import label_of
+from rlsys.envs.tables.table.totals import label_of
 
 _COMPARED_ROWS = 10
 # Rows of a kind that a sheet has more of are its habit, and no sign of another table.

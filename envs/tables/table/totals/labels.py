@@ -1,28 +1,24 @@
-"""The labels of rows that sum up other rows, and the figures that bear them out."""
+"""The words by which a row says that it sums up other rows."""
 
 import re
-from enum import Enum, auto
+from enum import Enum
 from typing import NamedTuple
-
-import numpy as np
-
-from rlsys.envs.arrays import Floats
 
 _LONGEST_LABEL = 60
 _MOST_WORDS = 5
 _WORD = re.compile(r"[^\W_]+")
-_MOST_DECIMALS = 9
-_MOST_ROUNDED_SHARE = 0.03
 
 
 class Statistic(Enum):
-    SUM = auto()
-    MEAN = auto()
-    MEDIAN = auto()
-    MINIMUM = auto()
-    MAXIMUM = auto()
-    COUNT = auto()
-    SPREAD = auto()
+    """What a row may hold of others."""
+
+    SUM = "totals"
+    MEAN = "averages"
+    MEDIAN = "medians"
+    MINIMUM = "minima"
+    MAXIMUM = "maxima"
+    COUNT = "counts"
+    SPREAD = "deviations"
 
 
 # These mean nothing else.
@@ -75,55 +71,12 @@ class Label(NamedTuple):
 
 def label_of(cell: str) -> Label | None:
     """What a cell says of its row, if it starts or ends with the name of a statistic."""
-    if len(cell) > _LONGEST_LABEL:
-        return None
-    words = _WORD.findall(cell.lower())
+    words = _WORD.findall(cell.lower()) if len(cell) <= _LONGEST_LABEL else []
     if not 0 < len(words) <= _MOST_WORDS:
         return None
     for part in (words[:2], words[-2:], words[:1], words[-1:]):
         if statistic := _STATISTICS.get(word := " ".join(part)):
-            # `Total (2024)` is as bare as `Total`.
-            is_bare = (
-                part == [w for w in words if w.isalpha()]
-                or cell.partition("(")[0].strip().lower() == word
-            )
+            # `Total (net)` is as bare as `Total`.
+            is_bare = part in (words, _WORD.findall(cell.lower().partition("(")[0]))
             return Label(statistic, word, is_bare)
     return None
-
-
-def bears_out(statistic: Statistic, claim: float, terms: Floats) -> bool:
-    """Whether a figure is that statistic of the terms, to within their rounding and its own."""
-    if not claim or len(terms) < 2:
-        return False
-    slack = _last_place(np.array([claim])) / 2
-    match statistic:
-        case Statistic.SUM:
-            figures = [terms.sum()]
-            # Errors of rounding mostly cancel.
-            slack += _last_place(terms) * min(len(terms) / 2, len(terms) ** 0.5)
-        case Statistic.MEAN:
-            figures = [terms.mean()]
-        case Statistic.MEDIAN:
-            figures = [np.median(terms)]
-        case Statistic.MINIMUM:
-            figures, slack = [terms.min()], 0
-        case Statistic.MAXIMUM:
-            figures, slack = [terms.max()], 0
-        case Statistic.COUNT:
-            figures, slack = [len(terms)], 0
-        case Statistic.SPREAD:
-            figures = [f(terms, ddof=ddof) for f in (np.std, np.var) for ddof in (0, 1)]
-    slack = min(slack, _MOST_ROUNDED_SHARE * abs(claim)) + 1e-9 * abs(claim)
-    return any(abs(claim - figure) <= slack for figure in figures)
-
-
-def _last_place(numbers: Floats) -> float:
-    """The value of the last digit that they are written with."""
-    sample = numbers[:100]
-    places = (p for p in range(_MOST_DECIMALS) if (sample.round(p) == sample).all())
-    return float(10.0 ** -next(places, _MOST_DECIMALS))
-
-
-def significant_digits(number: float) -> int:
-    """The more it has, the less likely it is to match by chance."""
-    return len(f"{abs(number):.9e}".partition("e")[0].replace(".", "").rstrip("0"))
