@@ -85,6 +85,10 @@ def test_any_program_is_traced_as_it_runs_and_can_be_shown(question):
         shown = cards(program, traces)
         numbers = [line.number for card in shown for line in card.lines]
         assert numbers == list(range(1, len(traces) + 1)), program
+        for card in shown:
+            own = [traces[line.number - 1].rows for line in card.lines]
+            kept = {row + 1 for rows in own if rows is not None for row in rows.tolist()}
+            assert {number for number, _ in card.excerpt.rows} <= kept, program
         for bar in (bar for chart in charts(program, traces) for bar in chart.bars):
             assert 0 <= bar.start <= bar.start + bar.length < 100.001, program
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -54,7 +54,12 @@ def excerpt(
 
 def first_distinct(count: int, *preferred: Iterable[int]) -> list[int]:
     """So many rows or columns, from each of these lists in turn."""
-    return list(dict.fromkeys(chain.from_iterable(islice(p, count) for p in preferred)))[:count]
+    found: dict[int, None] = {}
+    for index in chain(*preferred):
+        found[index] = None
+        if len(found) == count:
+            break
+    return list(found)
 
 
 def shown_at(result: Result, program: Program, indices: Iterable[int]) -> list[Sequence[str]]:

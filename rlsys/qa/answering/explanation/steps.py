@@ -51,7 +51,7 @@ def cards(program: Program, traces: Sequence[StepTrace]) -> list[Card]:
     for places, rows in _runs(program, traces):
         own = [traces[place] for place in places]
         # Cards are easiest to compare if their columns agree, as they can where all are in sight.
-        leading = _columns_of(own) if len(in_program) > _COLUMNS_ON_PHONE else []
+        leading = _leading_columns(own) if len(in_program) > _COLUMNS_ON_PHONE else []
         columns = first_distinct(_MOST_COLUMNS, leading, in_program, range(len(table.columns)))
         telling = (_telling_rows(program, place, traces[place]) for place in reversed(places))
         shown = first_distinct(_MOST_ROWS, *telling, map(int, rows))
@@ -72,6 +72,12 @@ def rows_at_first(cards: Sequence[Card]) -> tuple[int, int]:
 
 def _columns_of(traces: Sequence[StepTrace]) -> list[int]:
     return list(dict.fromkeys(chain.from_iterable(trace.columns for trace in traces)))
+
+
+def _leading_columns(traces: Sequence[StepTrace]) -> list[int]:
+    """In the order of the steps, but with one that was used among those in sight."""
+    named, used = _columns_of(traces), [column for trace in traces for column in trace.used]
+    return [*named[: _COLUMNS_ON_PHONE - 1], *used[:1], *named]
 
 
 def _runs(program: Program, traces: Sequence[StepTrace]) -> list[tuple[list[int], Ints]]:
@@ -95,9 +101,11 @@ def _runs(program: Program, traces: Sequence[StepTrace]) -> list[tuple[list[int]
 def _telling_rows(program: Program, place: int, trace: StepTrace) -> list[int]:
     """Those to show first: one of each group that was chosen, or the rows at an extreme."""
     step, operator = program.steps[place], OPERATORS[program.steps[place].operator]
+    if trace.rows is None:
+        return []
     if trace.groups is not None and operator.role is not Role.GROUP:
-        return trace.groups[:_MOST_ROWS].tolist()
-    if trace.rows is not None and (sign := _SIGNS.get(operator.name)):
+        return trace.groups[np.isin(trace.groups, trace.rows)][:_MOST_ROWS].tolist()
+    if sign := _SIGNS.get(operator.name):
         order = np.argsort(sign * program.table.values[step.field, trace.rows], kind="stable")
         return trace.rows[order[:_MOST_ROWS]].tolist()
     return []
