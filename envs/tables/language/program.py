@@ -152,11 +152,11 @@ class Program:
         role = OPERATORS[step.operator].role
         if role in _ROW_ROLES:
             rows = self._rows_after(place)
+        elif role is Role.CELLS:
+            listed = self._rows_after(place)
+            rows = listed[np.isin(listed, self._rows_read(traces, place))]
         elif role in READING_ROLES:
             rows = self._rows_read(traces, place)
-        if role is Role.CELLS:
-            listed = self._rows_after(place)
-            rows = listed[np.isin(listed, rows)]
         if role in _GROUP_ROLES:
             # Groups have a count each, and their keys come before it in the answer.
             counted = self.up_to(place + 1, Step(OPCODES["count"]))._trace()
