@@ -64,6 +64,9 @@ def reads_as(text, expected, **stated):
         ("", " / All figures are rounded to whole units"),
         ("", " / Exported on 3 May"),
         ("", " / ~ / Approved by,Bob"),
+        ("", " / ~ / Assumptions / Tax rate,20% / Growth,5%"),
+        ("", " / ~ / Total mass,4 / Heaviest,y"),
+        ("", " / ---,---,---"),
         ("", " / Name,Mass,Size"),
     ],
 )
@@ -119,6 +122,9 @@ def test_a_header_of_several_rows_or_of_numbers(rows, header):
         "Name,Score / Ada,1 / Ben,2 / ~ / Cy,sick / Di,4 / Ed,5",
         "Name,Score / Ada,1 / Ben,2 / ~ / Cy,Absent / Di,4",
         "Name,City / Ada,Oslo / Ben,Rome / ~ / Cy,Bern / Di,Riga",
+        "Task,Hours / Design,5 / Build,7 / Data in transit review,",
+        pytest.param("a,b / x,1 / y,2 / *z," + " / w," * 20, id="sparse"),
+        "Mass,Size / 5,1 / ,2 / 7,3 / ,4",
         "Name,Score / Ada,1 / Ben, / Cy,3 / Di, / Ed,4",
         "Name,City,Age / Ada,Oslo,1 / ,Rome,2 / Cy,Bern,3 / Di,Riga,4 / Ed,Graz,5",
         "Region,Shop,Sales / North,A,1 / ,B,2 / South,C,3 / North,D,4 / ,E,5",
@@ -141,6 +147,7 @@ def test_rows_with_gaps_are_data(text):
         "Heat,1995 / Alien,1979",
         "2024-01-02,Ada / 2024-01-03,Ben",
         "Ada,ada@x.org / Ben,ben@x.org",
+        "Ada,5 / Ben,sick / Cy,7",
         "A-17,Nut,3 / A-18,Bolt,4",
     ],
 )
@@ -193,6 +200,7 @@ def beside(left, right, drop=0):
         ("Product,Stock / Bolts,9000 / Nuts,7000", 0),
         ("Product,Stock / Bolts,9 / Nuts,7 / Pins,1 / Pegs,2 / Rods,3", 0),
         ("Product,Stock / Bolts,9 / Nuts,7 / Pins,1", 2),
+        ("Region,Costs / South,1 / East,2 / North,3", 0),
         ("Region,Sales / West,1 / Centre,2 / Isles,3", 0),
     ],
 )
@@ -237,7 +245,14 @@ def test_headings_become_a_column(text):
         ),
         ("a,b,c / N / ,p,1 / ,q,2 / S / ,r,3", "a,b,c / N,p,1 / N,q,2 / S,r,3"),
         ("a,b,c / N,p,1 / ,q,2 / S,r,3 / ,s,4", "a,b,c / N,p,1 / N,q,2 / S,r,3 / S,s,4"),
-        ("a,b,c / N,p,1 / ,q,2 / S,p,3 / E,q,4", "a,b,c / N,p,1 / N,q,2 / S,p,3 / E,q,4"),
+        (
+            "a,b,c / N,p,1 / ,q,2 / ,r,3 / S,p,4 / ,q,5 / E,q,6",
+            "a,b,c / N,p,1 / N,q,2 / N,r,3 / S,p,4 / S,q,5 / E,q,6",
+        ),
+        (
+            "Order,b,c / 71,p,1 / ,q,2 / 94,r,3 / ,s,4",
+            "Order,b,c / 71,p,1 / 71,q,2 / 94,r,3 / 94,s,4",
+        ),
         (
             "a,b,c,d / 2023,N,p,1 / ,,q,2 / ,S,p,3 / 2024,N,p,4 / ,,q,5",
             "a,b,c,d / 2023,N,p,1 / 2023,N,q,2 / 2023,S,p,3 / 2024,N,p,4 / 2024,N,q,5",

@@ -10,7 +10,7 @@ from rlsys.envs.errors import TableError
 from rlsys.envs.tables.reading.grid import Grid, check_size
 from rlsys.envs.tables.reading.layout import groups
 from rlsys.envs.tables.reading.layout.header import first_row, header_names, is_header
-from rlsys.envs.tables.reading.layout.kinds import CellKind, is_amount, kinds_in
+from rlsys.envs.tables.reading.layout.kinds import CellKind, is_amount, is_rule, kinds_in
 from rlsys.envs.tables.reading.layout.notes import find_notes, is_marked_note
 from rlsys.envs.tables.reading.layout.options import LayoutOptions
 from rlsys.envs.tables.reading.layout.sheet import EXAMINED_ROWS, Line, NumberedRow, Sheet
@@ -19,7 +19,9 @@ from rlsys.envs.tables.table.caveats import Ambiguity, LeftOut
 from rlsys.envs.tables.table.totals import label_of, summary_rows
 from rlsys.envs.tables.table.views import View
 
+_MOST_SUMMARIES = 12
 _SECTION = "Section"
+_NOTE, _HEADING = "a note", "a heading"
 
 
 def find_table(
@@ -101,7 +103,7 @@ class _TableReader:
 
     def __init__(self, sheet: Sheet, origin: str, options: LayoutOptions) -> None:
         self._sheet, self._origin, self._options = sheet, origin, options
-        self._left_out: list[tuple[Line, str]] = []
+        self._left_out: list[tuple[Line, str, bool]] = []  # With whether it could be data.
         # The column of the sheet that each concerns, or None for all.
         self._ambiguities: list[tuple[int | None, str]] = []
 
@@ -113,7 +115,7 @@ class _TableReader:
         length = header[0].length if header else int(body.lengths.max())
         body, repeats = self._without_repeats(body, header)
         if len(self._sheet.columns) > 1:
-            body = self._without_notes(body, length)
+            body = self._without_rules(self._without_notes(body, length))
         self._check_lengths(body, length)
         body, sections = self._without_headings(body, titles[-1:] if repeats else [])
 
@@ -125,10 +127,17 @@ class _TableReader:
             columns[0] = sections
         elif sections:
             header_texts, columns = [*header_texts, _SECTION], [*columns, sections]
-        self._fill_labels(columns, places, names)
+        self._fill_labels(header_texts, columns, places)
         left_out = [
-            LeftOut(f"line {line.number}", reason, line.texts)
-            for line, reason in sorted(self._left_out, key=lambda pair: pair[0].number)
+            LeftOut(
+                f"line {line.number}",
+                reason,
+                line.texts,
+                [c for c, place in enumerate(places) if could_be_data and place in line.cells],
+            )
+            for line, reason, could_be_data in sorted(
+                self._left_out, key=lambda part: part[0].number
+            )
         ]
         ambiguities = [
             Ambiguity(column, ~View(0), reason)
@@ -139,7 +148,8 @@ class _TableReader:
         return Grid(header_texts, columns, left_out, ambiguities)
 
     def _leave_out(self, lines: Iterable[Line], reason: str) -> None:
-        self._left_out += [(line, reason) for line in lines]
+        is_guess = reason in (_NOTE, _HEADING)
+        self._left_out += [(line, reason, is_guess and not is_marked_note(line)) for line in lines]
 
     def _head(self) -> tuple[list[Line], list[Line], dict[int, str]]:
         """The lines above the header, those of the header, and the name of each column."""
@@ -174,6 +184,13 @@ class _TableReader:
                 kept[[row for row in rows if same_names(body.line(row), line)]] = False
         return self._only(body, kept, "the header again"), not kept.all()
 
+    def _without_rules(self, body: Sheet) -> Sheet:
+        """A line of dashes may set the totals apart."""
+        kept = np.ones(len(body), np.bool_)
+        last_rows = range(len(body))[-_MOST_SUMMARIES:]
+        kept[[row for row in last_rows if is_rule(body.line(row))]] = False
+        return self._only(body, kept, "a rule")
+
     def _only(self, body: Sheet, kept: Flags, reason: str) -> Sheet:
         if not kept.any():
             raise _no_rows(self._origin)
@@ -189,8 +206,8 @@ class _TableReader:
             case "drop":
                 end = len(body.is_lone[:end]) - int(body.is_lone[:end][::-1].argmin())
             case None if unsure < end:
-                self._doubt_lone_cell(body.line(unsure), "a note")
-        return self._only(body, np.arange(len(body)) < end, "a note")
+                self._doubt_lone_cell(body.line(unsure), _NOTE)
+        return self._only(body, np.arange(len(body)) < end, _NOTE)
 
     def _without_headings(self, body: Sheet, title: Sequence[Line]) -> tuple[Sheet, list[str]]:
         """The rows that are not headings, and the heading of each, if there are any."""
@@ -202,11 +219,11 @@ class _TableReader:
         if not len(rows):
             return body, []
         if not are_sure:
-            self._doubt_lone_cell(body.line(rows[0]), "a heading")
+            self._doubt_lone_cell(body.line(rows[0]), _HEADING)
             return body, []
         sections = groups.sections(body, rows, title[0].lead if title else "")
         kept = ~body.is_lone
-        return self._only(body, kept, "the heading of a section"), list(compress(sections, kept))
+        return self._only(body, kept, _HEADING), list(compress(sections, kept))
 
     def _doubt_lone_cell(self, line: Line, guess: str) -> None:
         reason = (
@@ -238,19 +255,22 @@ class _TableReader:
                 return
 
     def _fill_labels(
-        self, columns: list[Sequence[str]], places: Sequence[int], names: dict[int, str]
+        self, header: Sequence[str], columns: list[Sequence[str]], places: Sequence[int]
     ) -> None:
         stated = self._options.blank_labels
-        if stated == "keep" or not (labels := list(groups.label_columns(columns))):
+        if stated == "keep" or not (labels := list(groups.label_columns(header, columns))):
             return
         is_data = np.ones(len(columns[0]), np.bool_)
         is_data[list(summary_rows(columns))] = False
         for column in labels:
-            repeats = stated == "fill" or groups.repeats_labels(columns, column, is_data)
+            is_inner = column > labels[0]
+            repeats = groups.repeats_labels(columns, column, is_data, is_inner)
+            if stated == "fill" and not is_inner:
+                repeats = True
             if repeats is None:
                 reason = (
-                    f"The empty cells of {names.get(places[column], 'the first column')!r} could "
-                    "be missing, or repeat the label above them. Pass --blank-labels fill if they "
+                    f"The empty cells of {header[column] or f'column {column + 1}'!r} could be "
+                    "missing, or repeat the label above them. Pass --blank-labels fill if they "
                     "repeat it, or --blank-labels keep."
                 )
                 self._ambiguities.append((places[column], reason))

@@ -1,16 +1,25 @@
 """Groups of rows whose label is written once: as a heading above them, or in their first row."""
 
+import re
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise
 
 import numpy as np
 
 from rlsys.envs.arrays import Flags, Ints
-from rlsys.envs.tables.reading.layout.kinds import WITH_DIGITS, CellKind, kind_of, kinds_in
+from rlsys.envs.tables.reading.layout.kinds import (
+    WITH_DIGITS,
+    CellKind,
+    is_amount,
+    kind_of,
+    kinds_in,
+)
 from rlsys.envs.tables.reading.layout.sheet import EXAMINED_ROWS, Sheet, filled
-from rlsys.envs.tables.table.totals import label_of
+from rlsys.envs.tables.table.totals import counts_rows, label_of
 
 _MOST_LEVELS = 6
+_MARKS = [re.compile(mark) for mark in (r".*:", r"[^a-z]*[A-Z]{3}[^a-z]*", r"[-=*#\[].*")]
+_NUMBERING = re.compile(r"(?:\b|_)(?:id|no|nr|code|order|invoice|account|week|year)\b|#", re.I)
 
 
 def find_headings(body: Sheet, has_title: bool) -> tuple[Ints, bool]:
@@ -29,38 +38,36 @@ def find_headings(body: Sheet, has_title: bool) -> tuple[Ints, bool]:
     texts = [line.lead for line in headings]
     if any(column not in line.cells for line in headings) or column > min(body.columns):
         return none
-    if CellKind.EMPTY in map(kind_of, texts):
+    own_kinds, data_kinds = set(map(kind_of, texts)), kinds.get(column, set())
+    if CellKind.EMPTY in own_kinds or own_kinds & data_kinds & (WITH_DIGITS - {CellKind.CODE}):
         return none
     labels = [line.cells[column] for line in data if column in line.cells]
-    starts_at_top = lone[0] == 0 or has_title
-    are_set_apart = 2 * sum(line.follows_gap for line in data) < len(data) and (
-        lone[-1] > 0 and bool(body.follows_gap[lone[lone > 0]].all())
+    are_marked = (data_kinds <= WITH_DIGITS and not own_kinds & data_kinds) or any(
+        all(map(mark.fullmatch, texts)) and not any(map(mark.fullmatch, labels)) for mark in _MARKS
     )
-    are_marked = any(all(map(mark, texts)) and not any(map(mark, labels)) for mark in _MARKS)
-    are_misplaced = kinds.get(column, set()) <= WITH_DIGITS and all(
-        kind_of(text) not in kinds.get(column, ()) for text in texts
-    )
-    if are_set_apart or (starts_at_top and (are_marked or are_misplaced)):
+    if _are_set_apart(body, lone) or (are_marked and (lone[0] == 0 or has_title)):
         return lone, True
     # With no mark, they differ from rows that lack their values only in how they are spread.
     sizes = np.diff(lone, append=len(body)) - 1
     is_full = all(len(line.cells) == len(body.columns) for line in data if not label_of(line.lead))
     if lone[0] or len(lone) < 2 or not is_full or sizes.min() < 1 or np.median(sizes) < 2:
         return none
-    if kinds.get(column, set()) & set(map(kind_of, texts)) & WITH_DIGITS:
-        return none
     has_subtotals = all(label_of(body.line(row - 1).lead) for row in lone[1:EXAMINED_ROWS].tolist())
-    are_sure = has_subtotals or _recur_across(body.columns[column], lone)
-    if are_sure or (len(body.columns) > 2 and sizes.min() > 1):
+    are_regular, is_wide = sizes.min() > 1, len(body.columns) > 2
+    if has_subtotals or (are_regular and is_wide) or _recur_across(body.columns[column], lone):
         return lone, True
-    return (lone, False) if sizes.min() > 1 or len(body.columns) > 2 else none
+    return (lone, False) if are_regular or is_wide else none
 
 
-_MARKS = (
-    lambda text: text.endswith(":"),
-    lambda text: text.isupper() and len(text) > 3,
-    lambda text: text[0] in "-=*#[",
-)
+def _are_set_apart(body: Sheet, headings: Ints) -> bool:
+    """Whether an empty row comes before each, and before no other row but a total."""
+    others = np.setdiff1d(np.flatnonzero(body.follows_gap), [0, *headings, *(headings + 1)])
+    lower = headings[headings > 0]
+    return (
+        len(lower) > 0
+        and bool(body.follows_gap[lower].all())
+        and all(label_of(body.line(row).lead) for row in others.tolist())
+    )
 
 
 def sections(body: Sheet, headings: Ints, first: str) -> list[str]:
@@ -78,53 +85,61 @@ def fill_down(cells: Sequence[str], rows: Flags) -> list[str]:
     return [new if fill else old for new, old, fill in zip(above, cells, rows, strict=True)]
 
 
-def label_columns(columns: Sequence[Sequence[str]]) -> Iterator[int]:
-    """The first columns, as far as they hold labels of which some are empty."""
-    first = int(list(columns[0][:3]) == ["1", "2", "3"])  # Past the rows' own numbers.
-    for place in range(first, min(first + _MOST_LEVELS, len(columns) - 1)):
-        cells = columns[place]
-        if not cells[0] or all(cells) or kind_of(cells[0]) is CellKind.AMOUNT:
+def label_columns(header: Sequence[str], columns: Sequence[Sequence[str]]) -> Iterator[int]:
+    """Those of the first columns that hold labels, of which some are empty."""
+    for place, cells in enumerate(columns[: min(_MOST_LEVELS, len(columns) - 1)]):
+        is_numbering = counts_rows(cells) or _NUMBERING.search(header[place])
+        if not cells[0] or (is_amount(cells[0]) and not is_numbering):
             return
-        yield place
+        if not all(cells):
+            yield place
 
 
-def repeats_labels(columns: Sequence[Sequence[str]], place: int, is_data: Flags) -> bool | None:
-    """Whether a column's empty cells stand for the label above them. None if they may."""
-    rows = np.flatnonzero(is_data).tolist()
-    cells = [columns[place][row] for row in rows]
+def repeats_labels(
+    columns: Sequence[Sequence[str]], place: int, is_data: Flags, is_inner: bool
+) -> bool | None:
+    """Whether a column's empty cells stand for the label above them. None if they may.
+
+    Args:
+        is_inner: Whether those of a column to its left do.
+    """
+    *outer, cells, inner = (list(compress(column, is_data)) for column in columns[: place + 2])
+    outer = [column for column in outer if not counts_rows(column)]
     starts = np.flatnonzero(filled(cells))
     if not len(starts):
         return not is_data[0]  # Each group's label stands in its subtotal, above its rows.
-    if starts[0] or len(starts) == len(rows):
+    if starts[0] or len(starts) == len(cells):
         return False
-    labels = [tuple(column[rows[start]] for column in columns[: place + 1]) for start in starts]
     # A pivot names each group once, and no group lies across two of the level above.
-    outer = [columns[place - 1][row] for row in rows] if place else []
-    is_nested = all(cells[row] for row in range(1, len(outer)) if outer[row] != outer[row - 1])
-    is_numbered = outer[:3] == ["1", "2", "3"]
-    if is_numbered:
-        labels = [label[1:] for label in labels]
-    if len(set(labels)) < len(labels) or not (is_nested or is_numbered):
+    labels = [tuple(column[start] for column in (*outer, cells)) for start in starts.tolist()]
+    blanks = [row for row, cell in enumerate(cells) if not cell]
+    is_nested = all(column[row] == column[row - 1] for column in outer for row in blanks)
+    if len(set(labels)) < len(labels) or not is_nested:
         return False
-    sizes = np.diff(starts, append=len(rows))
-    inner = [columns[place + 1][row] for row in rows]
-    blank_share = 1 - len(starts) / len(rows)
-    if not all(inner[row] for row, cell in enumerate(cells) if not cell) and all(inner[:2]):
-        return None if sizes.min() > 1 and len(starts) > 1 else False
-    is_sorted = len(labels) > 3 and labels == sorted(labels)
-    has_subtotals = (~is_data[:-1]).sum() >= len(starts) > 1
-    if place and not is_numbered:
+    if is_inner:
         return True
-    if len(starts) > 1 and (sizes.min() > 1 or has_subtotals):
+    sizes = np.diff(starts, append=len(cells))
+    is_regular = len(starts) > 1 and sizes.min() > 1
+    if all(inner[:2]) and not all(inner[row] for row in blanks):
+        return None if is_regular else False
+    if is_regular or (~is_data).sum() >= len(starts) > 1:
         return True
-    if blank_share < 1 / 4 or (len(columns) < 3 and len(rows) - len(starts) < 2):
+    is_stray = len(blanks) == 1 and (len(columns) == 2 or not cells[-1])
+    if outer or is_stray or 4 * len(blanks) < len(cells):
         return False
-    return True if is_sorted or _recur_across(inner, starts) else None
+    is_shown = (len(labels) > 3 and labels == sorted(labels)) or _recur_across(inner, starts)
+    if is_shown and len(blanks) >= max(3, 0.4 * len(cells)):
+        return True
+    # Cells that are missing at random leave most groups with a single row.
+    return None if is_shown or len(starts) < 4 or np.median(sizes) > 1 else False
 
 
 def _recur_across(cells: Sequence[str], starts: Ints) -> bool:
-    """Whether many cells recur from one group to another, and none within a group."""
+    """Whether many cells recur from one group to another, each group having them in one order."""
     groups = [cells[start:end] for start, end in pairwise([*starts.tolist(), len(cells)])]
-    is_label = kind_of(cells[-1]) is not CellKind.AMOUNT
+    if is_amount(cells[-1]) or 4 * len(set(cells)) > 3 * len(cells):
+        return False
+    pairs = {pair for group in groups for pair in pairwise(group)}
     are_distinct = all(len(set(group)) == len(group) for group in groups)
-    return is_label and are_distinct and 4 * len(set(cells)) <= 3 * len(cells)
+    is_repeated = len(pairs) < len(cells) - len(groups)
+    return are_distinct and is_repeated and not any(pair[::-1] in pairs for pair in pairs)

@@ -13,15 +13,14 @@ from rlsys.envs.tables.reading.layout.kinds import (
     is_amount,
     is_column_name,
     is_labelled,
+    is_rule,
     kind_of,
-    kinds_in,
     named_columns,
     recurs,
 )
 from rlsys.envs.tables.reading.layout.sheet import EXAMINED_ROWS, Line, Sheet
 
 _UNIT = re.compile(r"\(\D+\d?\)|\[\D+\d?\]")
-_RULE = re.compile(r"[-=:+ ]{3,}")
 _MOST_HEADER_ROWS = 4
 _COMPARED_ROWS = 20
 
@@ -41,16 +40,18 @@ def _first_of_several_cells(lines: Sequence[Line]) -> int | None:
     """The first such line that is no caption, if a table of several columns starts there."""
     for place, line in enumerate(lines[:-1]):
         below = lines[place + 1 :]
-        if len(line.cells) > 1 and not _is_caption(line, below):
-            # A header of two columns, of which the first has no name.
-            if place and len(line.cells) == 2 and [*lines[place - 1].cells] == [*line.cells][1:]:
-                return place - 1
-            is_table = 2 * sum(len(other.cells) > 1 for other in below) >= len(below)
-            is_names = named_columns(line, below) or all(map(is_column_name, line.texts))
-            # `1,5` in a file of one column.
-            is_split = all(map(is_amount, line.texts)) and line.length > lines[0].length
-            is_split &= place == 1 and not line.follows_gap
-            return place if (is_table or is_names) and not is_split else None
+        if len(line.cells) < 2 or _is_caption(line, below):
+            continue
+        # A header of two columns, of which the first has no name.
+        if place and len(line.cells) == 2 and [*lines[place - 1].cells] == [*line.cells][1:]:
+            return place - 1
+        # `1,5` in a file of one column.
+        if place == 1 and not line.follows_gap and all(map(is_amount, line.texts)):
+            return None
+        is_wide = 2 * sum(len(other.cells) > 1 for other in below) >= len(below)
+        if is_wide or all(map(is_column_name, line.texts)) or named_columns(line, below):
+            return place
+        break
     return None
 
 
@@ -117,31 +118,43 @@ def _is_title(line: Line, down_to_header: Sequence[Line], width: float) -> bool:
 def is_header(line: Line, below: Sequence[Line]) -> bool | None:
     """Whether a table's first line names its columns, or is data. None if it could be either."""
     below = [other for other in below[:_COMPARED_ROWS] if other.cells != line.cells]
+    has_known_name = any(map(is_column_name, line.texts))
+    alike = _cells_like_data(line, below)
+    if alike is None:
+        return True
+    if not alike:
+        return None if not has_known_name and _recurs_often(line, below) else True
+    first = min(min(other.cells) for other in below)
+    if first not in line.cells and all(first in other.cells for other in below):
+        return True  # The empty corner of a cross table.
     if len(line.cells) > 1 and line.texts == list(map(str, range(len(line.cells)))):
         return True  # As pandas numbers columns that have no names.
-    kinds, alike = kinds_in(below), []
-    for column, cell in line.cells.items():
-        kind, others = kind_of(cell), kinds.get(column)
-        if is_column_name(cell):
-            return True
-        if not others or kind is CellKind.EMPTY or CellKind.WORDS in others:
-            continue
-        if kind not in others and not (kind is CellKind.YEAR and _has_thousands(column, below)):
-            return True
-        if kind is not CellKind.CODE or _has_shape(cell, column, below):
-            alike.append(cell)
-    if not alike:
-        return None if len(line.cells) > 1 and _recurs_often(line, below) else True
-    if min(kinds) not in line.cells and all(min(kinds) in other.cells for other in below):
-        return True  # The empty corner of a cross table.
     if recurs(line, below):
         return False
-    years = [cell for cell in alike if kind_of(cell) is CellKind.YEAR]
-    if years == alike and any(CellKind.AMOUNT in others for others in kinds.values()):
-        return True if len(years) > 1 else None
-    if all(kind_of(cell) is CellKind.CODE for cell in alike):
-        return None
-    return None if _is_scale(alike) else False
+    kinds, steps = set(map(kind_of, alike)), _steps(alike)
+    if kinds == {CellKind.CODE} or (kinds == {CellKind.YEAR} and any(map(has_amount, below))):
+        return has_known_name or bool(steps) or None
+    if has_known_name:
+        return (bool(steps) and min(steps) > 0) or None
+    # Sizes or weeks at the heads of columns rise in equal steps.
+    return None if len(steps) > 1 and min(steps) == max(steps) > 0 else False
+
+
+def _cells_like_data(line: Line, below: Sequence[Line]) -> list[str] | None:
+    """Its numbers, dates and codes that are like those below. None if any cell is unlike them."""
+    alike = []
+    for column, cell in line.cells.items():
+        kinds = Counter(kind_of(other.cells.get(column, "")) for other in below)
+        del kinds[CellKind.EMPTY]
+        is_of_words = not kinds or 2 * kinds[CellKind.WORDS] > kinds.total()
+        if is_of_words or (kind := kind_of(cell)) is CellKind.EMPTY:
+            continue
+        is_like_a_year = kind is CellKind.YEAR and _has_thousands(column, below)
+        if kind is CellKind.WORDS or not (kinds[kind] or is_like_a_year):
+            return None
+        if kind is not CellKind.CODE or _has_shape(cell, column, below):
+            alike.append(cell)
+    return alike
 
 
 def _has_thousands(column: int, lines: Sequence[Line]) -> bool:
@@ -155,18 +168,17 @@ def _has_shape(cell: str, column: int, lines: Sequence[Line]) -> bool:
 
 
 def _recurs_often(line: Line, below: Sequence[Line]) -> bool:
-    return any(
+    return len(line.cells) > 1 and any(
         4 * sum(other.cells.get(column) == cell for other in below) >= len(below) > 0
         for column, cell in line.cells.items()
     )
 
 
-def _is_scale(cells: Sequence[str]) -> bool:
-    """Whether they rise in equal steps, as sizes or weeks at the heads of columns do."""
-    if len(cells) < 3 or not all(cell.isdecimal() and len(cell) < 10 for cell in cells):
-        return False
-    steps = {right - left for left, right in pairwise(map(int, cells))}
-    return len(steps) == 1 and min(steps) > 0
+def _steps(cells: Sequence[str]) -> list[int]:
+    """From each to the next, if all are whole numbers."""
+    if not all(cell.isdecimal() and len(cell) < 10 for cell in cells):
+        return []
+    return [right - left for left, right in pairwise(map(int, cells))]
 
 
 def header_names(lines: Sequence[Line]) -> tuple[dict[int, str], int]:
@@ -174,7 +186,7 @@ def header_names(lines: Sequence[Line]) -> tuple[dict[int, str], int]:
     header, height = lines[0], 1
     while height < min(_MOST_HEADER_ROWS, len(lines)):
         line, below = lines[height], lines[height + 1 :]
-        if all(map(_RULE.fullmatch, line.texts)):
+        if is_rule(line):
             return header.cells, height + 1
         if not _continues_header(header, line, below) and not _is_middle_row(header, line, below):
             break

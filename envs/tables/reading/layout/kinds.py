@@ -15,6 +15,7 @@ _ADDRESS = re.compile(r"[^\s@]+@[^\s@]+\.\w+|https?://\S+")
 _NO_VALUE = re.compile(
     r"[-–—?.]*|#?n/?a|nan|null|none|tb[acd]|pending|unknown|missing|absent|#[a-z/0]+[!?]", re.I
 )
+_RULE = re.compile(r"[-=_:+ ]{3,}")
 _LABEL = re.compile(r"[^\W\d][^:]{0,40}:(?:\s|$)")
 _CAPTION = re.compile(
     r"(?:\w+ )?(?:report|account|period|generated|exported|printed|prepared|created|updated|"
@@ -79,6 +80,10 @@ def has_amount(line: Line) -> bool:
 def is_column_name(cell: str) -> bool:
     """Whether it is one of the commonest, which are seldom anything else."""
     return bool(_COLUMN_NAME.fullmatch(cell))
+
+
+def is_rule(line: Line) -> bool:
+    return all(map(_RULE.fullmatch, line.texts))
 
 
 def is_labelled(line: Line) -> bool:

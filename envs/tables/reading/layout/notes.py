@@ -1,11 +1,13 @@
 """Telling the notes below a table from its last rows, which may be sparse."""
 
 import re
+from collections.abc import Sequence
 
 from rlsys.envs.tables.reading.layout.kinds import (
     WITH_DIGITS,
     CellKind,
     is_about_the_file,
+    is_amount,
     is_labelled,
     kind_of,
     kinds_in,
@@ -13,12 +15,17 @@ from rlsys.envs.tables.reading.layout.kinds import (
 from rlsys.envs.tables.reading.layout.sheet import EXAMINED_ROWS, Line, Sheet
 from rlsys.envs.tables.table.totals import label_of
 
+_MOST_UNMARKED = 8
 _NOTE = re.compile(
     r"(?:sources?|notes?|quelle|fuente|fonte|bron|n\.?b\.?) ?:|[*†‡©]|# |\W+$|copyright\b"
     r"|\(?\d+ (?:rows?|records?)\b|page \d+(?: of \d+)?$|confidential$|end of (?:report|file)\b"
     r"|(?:\w+ )?(?:generated|exported|printed|prepared|updated)(?::| (?:on|by|at|from) | \d)"
-    r"|(?:all )?(?:figures|amounts|values|prices|numbers|data) (?:are|is|in|as|from|\w+clude)\b",
+    r"|(?:all )?(?:figures|amounts|values|prices|numbers) (?:are|in|as of|\w+clude)\b"
+    r"|data (?:as of|from)\b",
     re.IGNORECASE,
+)
+_APPENDIX = re.compile(
+    r"(?:\w+ )?(?:summary|statistics|totals|assumptions|parameters|inputs|notes|legend|key):?", re.I
 )
 
 
@@ -53,18 +60,22 @@ def find_notes(body: Sheet, length: int) -> tuple[int, int]:
         if len(line.cells) > 1 and (has_marks or has_labels):
             continue
         is_wordy = words > 2 * most_words + 1
+        is_sentence = (is_wordy and line.lead.endswith(".")) or is_labelled(line) > has_labels
         is_short = words > 1 and line.length == 1 and not is_ragged
         is_misplaced = words > 1 and kinds.get(column, set()) <= WITH_DIGITS - {CellKind.CODE}
-        signs = [is_wordy and line.lead.endswith("."), is_short, is_labelled(line) > has_labels]
         if (
             (line.follows_gap and not is_spaced)
             or (_NOTE.match(line.lead) and not has_marks)
             or len(line.cells) > 1
             or (is_misplaced and kind_of(line.lead) in (CellKind.WORDS, CellKind.CODE))
-            or (any(signs) and sum(signs) + is_wordy > 1)
+            or (is_short and (is_sentence or is_wordy))
         ):
-            return min(unsure, row), row
-        if any(signs):
+            # One odd cell does not make notes of a long run of sparse rows.
+            rest = body.lines(row, min(end, row + EXAMINED_ROWS))
+            is_short_run = len(rest) <= _MOST_UNMARKED or line.follows_gap
+            if is_short_run or 2 * sum(map(is_marked_note, rest)) >= len(rest):
+                return min(unsure, row), row
+        if (is_sentence or is_short) and end - row <= _MOST_UNMARKED:
             unsure = min(unsure, row)
     return unsure, end
 
@@ -81,21 +92,36 @@ def _above_footer(body: Sheet) -> int:
     """How many rows lie above the last blocks of lines that do not fit the table's columns."""
     end = len(body)
     for row in range(len(body) - 1, max(1, len(body) - EXAMINED_ROWS), -1):
-        if body.follows_gap[row]:
-            block = [line for line in body.lines(row, end) if len(line.cells) > 1]
-            kinds = kinds_in(body.lines(0, min(row, EXAMINED_ROWS)))
-            if not all(_is_misfit(line, kinds) for line in block):
+        if body.follows_gap[row] and not body.is_lone[row:end].all():
+            if not _is_footer(body.lines(row, end), body.lines(0, min(row, EXAMINED_ROWS))):
                 break
-            end = row if block else end
+            end = row
     return end
+
+
+def _is_footer(block: Sequence[Line], data: Sequence[Line]) -> bool:
+    lines = [line for line in block if len(line.cells) > 1]
+    # One that has a title is a section, unless it alone has one and is of another shape or kind.
+    if len(block[0].cells) == 1 and len(data[0].cells) > 1:
+        is_narrow = max(len(line.cells) for line in lines) == 2 < min(len(o.cells) for o in data)
+        if is_narrow or _APPENDIX.fullmatch(block[0].lead):
+            return True
+    kinds = kinds_in(data)
+    others = [line for line in lines if not label_of(line.lead)]
+    if len(others) < len(lines) and others:  # Such as `Best month, May` below `Total, 600`.
+        return all(_is_out_of_place(line, kinds) for line in others)
+    return all(_is_misfit(line, kinds) for line in lines)
 
 
 def _is_misfit(line: Line, kinds: dict[int, set[CellKind]]) -> bool:
     """Whether it is like `Orders, 12` under two columns of words, or `Approved by, Ann`."""
-    if len(line.cells) > 2:
-        return False
-    column = max(line.cells)
-    kind, others = kind_of(line.cells[column]), kinds.get(column, set())
-    if kind is CellKind.AMOUNT:
-        return len(kinds) > 2 and not others & {CellKind.AMOUNT, CellKind.YEAR}
-    return is_about_the_file(line) and kind not in others
+    is_figure = len(kinds) > 2 and is_amount(line.texts[-1])
+    return _is_out_of_place(line, kinds) and (is_figure or is_about_the_file(line))
+
+
+def _is_out_of_place(line: Line, kinds: dict[int, set[CellKind]]) -> bool:
+    """Whether it is a label and a value of a kind that its column does not hold."""
+    kind, others = kind_of(line.texts[-1]), kinds.get(max(line.cells), set())
+    if CellKind.YEAR in others:
+        others = others | {CellKind.AMOUNT}
+    return len(line.cells) == 2 and kind is not CellKind.EMPTY and kind not in others

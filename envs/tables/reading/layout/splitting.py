@@ -143,19 +143,16 @@ def _are_apart(left: Sheet, right: Sheet) -> bool:
     if left.is_lone.all() or right.is_lone.all():
         return False
     (left_header, left_rows), (right_header, right_rows) = _extent(left), _extent(right)
-    if left_header.number != right_header.number:
-        # Unless one has a row of names more than the other.
-        return not np.array_equal(left_rows, right_rows)
-    if left_header.lead == right_header.lead and left_header.texts == right_header.texts:
-        return not is_amount(right.line(len(right) - 1).lead)
-    if len(np.setdiff1d(right_rows, left_rows)):
-        return True
     if not np.array_equal(right_rows, left_rows[: len(right_rows)]):
-        return False
+        is_lower = left_header.number != right_header.number
+        return is_lower or not np.isin(right_rows, left_rows).all()
     # Further columns of the same table may lack their last cells, but have no labels of their own.
-    first = next(iter(right.columns.values()))
-    has_labels = all(first[-len(right_rows) :]) and not is_amount(first[-1])
-    return len(right_rows) < len(left_rows) and (has_labels or 2 * len(right_rows) < len(left_rows))
+    labels = right.columns[min(right_header.cells)][-len(right_rows) :]
+    has_labels = all(labels) and not is_amount(labels[-1])
+    if len(right_rows) < len(left_rows):
+        return has_labels or 2 * len(right_rows) < len(left_rows)
+    have_titles = left.numbers[0] < left_header.number and right.numbers[0] < right_header.number
+    return has_labels and (have_titles or left_header.lead == right_header.lead)
 
 
 def _extent(sheet: Sheet) -> tuple[Line, Ints]:

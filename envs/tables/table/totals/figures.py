@@ -58,13 +58,15 @@ class Figures:
             [cell for row in rows if not BLANK.fullmatch(cell := column[row])] for column in columns
         ]
         self.amount_columns = [c for c, cells in enumerate(samples) if _are_amounts(cells)]
-        names = [c for c, cells in enumerate(samples) if cells and not _are_amounts(cells)]
+        if len(self.amount_columns) > 1 and counts_rows(columns[0]):
+            self.amount_columns = [c for c in self.amount_columns if c]
+        names = [c for c, cells in enumerate(samples) if cells and c not in self.amount_columns]
         self.name_columns = sorted(names, key=lambda column: -len(set(samples[column])))
 
     def may_be_sum(self, row: int) -> bool:
         """A test on a few rows, which spares most tables the reading of all their numbers."""
         rows = [row, *range(1, min(_SAMPLED_ROWS, self._height - 1))]
-        for column in self._claimed_columns(row):
+        for column in self.claimed_columns(row):
             numbers = _read([self._columns[column][other] for other in rows])
             if (numbers[:, 0] >= np.nansum(numbers[:, 1:], axis=1)).any():
                 return True
@@ -72,7 +74,7 @@ class Figures:
 
     def are_equal(self, row: int, other: int) -> bool:
         """Whether a row has figures, and another has the same."""
-        columns = [self._columns[column] for column in self._claimed_columns(row)]
+        columns = [self._columns[column] for column in self.claimed_columns(row)]
         return bool(columns) and all(cells[row] == cells[other] for cells in columns)
 
     def match(self, row: int, statistic: Statistic, is_data: Flags) -> Match:
@@ -91,7 +93,7 @@ class Figures:
 
     def claims(self, row: int, rows: Ints | Flags) -> Iterator[tuple[int, float, Floats]]:
         """Each of a row's figures, by either decimal mark, and the numbers of some other rows."""
-        for column in self._claimed_columns(row):
+        for column in self.claimed_columns(row):
             if column not in self._numbers:
                 self._numbers[column] = _read(self._columns[column])
             for numbers in self._numbers[column]:
@@ -99,10 +101,10 @@ class Figures:
                 if len(terms := terms[~np.isnan(terms)]):
                     yield column, float(numbers[row]), terms
 
-    def _claimed_columns(self, row: int) -> list[int]:
+    def claimed_columns(self, row: int) -> list[int]:
         """The last few in which a row has a figure."""
         columns = [c for c in self.amount_columns if _FIGURE.fullmatch(self._columns[c][row])]
-        return columns[-(4 if self._height > _LONG_TABLE else 16) :]
+        return columns[-(3 if self._height > _LONG_TABLE else 16) :]
 
     def _spans(self, row: int, is_data: Flags) -> Iterator[Ints]:
         """All rows of data, some just above a row, those just below, and those of its group."""
@@ -122,6 +124,12 @@ class Figures:
             yield np.array(group)
 
 
+def counts_rows(cells: Sequence[str]) -> bool:
+    """Whether a column starts like 1, 2, 3."""
+    first = [int(cell) for cell in cells[:3] if cell.isdecimal() and len(cell) < 10]
+    return len(first) > 1 and first == list(range(first[0], first[0] + len(first)))
+
+
 def _are_amounts(cells: Sequence[str]) -> bool:
     figures = list(filter(_FIGURE.fullmatch, cells))
     return 2 * len(figures) >= len(cells) and not all(map(_DATE_OR_CODE.fullmatch, figures))
@@ -137,8 +145,10 @@ def _read(texts: Sequence[str]) -> Floats:
 
 def _agreeing_digits(statistic: Statistic, claim: float, terms: Floats) -> int:
     """How many digits of a figure the terms bear out, allowing for rounding. 0 if they do not."""
-    if not claim or len(terms) < 2:
+    if len(terms) < 2 or not terms.any():
         return 0
+    if not claim:
+        return int(statistic is Statistic.SUM and abs(terms.sum()) <= 1e-9 * abs(terms).max())
     error = min(abs(claim - figure) for figure in _values(statistic, terms))
     if not error <= _MOST_ROUNDING * abs(claim):
         return 0

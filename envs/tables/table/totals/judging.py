@@ -16,8 +16,11 @@ from rlsys.envs.tables.table.views import View
 
 _NEAR_ROWS = 100
 _MOST_EDGE_ROWS = 12
-_MOST_JUDGED = 24
-_GRADE = re.compile(r"(?:very )?(?:good|poor|bad|excellent|high|low)|(?:above|below) average", re.I)
+_MOST_JUDGED = 12
+_GRADE = re.compile(
+    r"good|poor|bad|excellent|high|low|small|large|short|tall|(?:above|below) average", re.I
+)
+_MIDDLE_GRADE = re.compile(r"medium|moderate|normal|mid(?:dle)?", re.I)
 _EXTREMES = (Statistic.MINIMUM, Statistic.MAXIMUM, Statistic.COUNT)
 
 
@@ -63,13 +66,17 @@ def _labelled_rows(columns: Columns) -> dict[int, tuple[int, Label]]:
             words = {"total", *(label.word.split()[-1] for label in labels.values())}
             others = filter(re.compile("|".join(words), re.IGNORECASE).search, set(column))
             labels |= {text: label for text in others if (label := label_of(text))}
-        # Beside `Good` and `Poor`, `Average` is a grade.
-        if labels and any(map(_GRADE.fullmatch, texts)):
+        if labels and _are_grades(texts):
             labels = {t: own for t, own in labels.items() if own.statistic is Statistic.SUM}
         for row, text in enumerate(column if labels else ()):
             if text in labels and (row not in found or _rank(labels[text]) > _rank(found[row][1])):
                 found[row] = place, labels[text]
     return found
+
+
+def _are_grades(texts: set[str]) -> bool:
+    """Whether `Average` would be the middle of a scale, such as that from `Good` to `Poor`."""
+    return any(map(_GRADE.fullmatch, texts)) and not any(map(_MIDDLE_GRADE.fullmatch, texts))
 
 
 def _rank(label: Label) -> tuple[bool, bool]:
@@ -154,8 +161,11 @@ class _SummaryFinder:
             is_of_rates = is_sum and label.is_bare and is_placed and not has_name
             mean = is_of_rates and self._figures.match(row, Statistic.MEAN, is_data)
             return summary if mean and (mean.digits > 2 or label.word == "overall") else None
-        if has_name:
-            return summary if match.digits > 3 else None
+        if self._named_columns(row):  # As a row of a category called `All` has.
+            column = self._columns[self._labels[row][0]]
+            is_the_total = label.says_total and is_placed and column.count(column[row]) == 1
+            is_likely = is_the_total and (match.terms > 2 or match.digits > 1)
+            return summary if is_likely or match.digits > 2 + has_name else None
         if label.says_total or self._has_gaps(row):
             return summary
         if is_sum:
@@ -171,12 +181,16 @@ class _SummaryFinder:
         names = (self._columns[column][row] for column in self._figures.name_columns)
         is_placed = self._is_at_edge(row) and all(map(BLANK.fullmatch, names))
         match = self._figures.match(row, Statistic.SUM, is_data)
-        if match.columns and (is_placed or (match.digits > 3 and not self._has_name(row))):
+        if match.digits > 3 and not self._has_name(row):
             return Summary(Statistic.SUM)
-        follows_total = is_placed and row - 1 in self._found
-        if follows_total and self._figures.match(row, Statistic.MEAN, is_data).columns:
-            return Summary(Statistic.MEAN)
-        return None
+        if not is_placed:
+            return None
+        is_most = 2 * match.columns > len(self._figures.claimed_columns(row))
+        if match.digits > 2 or (is_most and len(self._unnamed) < 4):
+            return Summary(Statistic.SUM)
+        mean = self._figures.match(row, Statistic.MEAN, is_data)
+        is_mean = mean.digits > 2 or (mean.columns and row - 1 in self._found)
+        return Summary(Statistic.MEAN) if is_mean else None
 
     def _by_looks(self, row: int) -> Summary | None:
         """Judge a row whose figures do not bear its label out. They may be stale, or absent."""
@@ -186,7 +200,7 @@ class _SummaryFinder:
             return summary
         if not (is_at_edge or label.says_total) or self._has_name(row):
             return None
-        if is_at_edge and row - 1 in self._found:
+        if is_at_edge and row - 1 in self._found and not self._named_columns(row):
             return summary
         is_merged = sum(cells[row] == self._columns[column][row] for cells in self._columns) > 1
         if label.says_total and is_merged and self._figures.amount_columns:
@@ -194,6 +208,14 @@ class _SummaryFinder:
         has_gaps = self._has_gaps(row)
         if label.is_bare and has_gaps and (label.says_total or (row and len(label.word) > 3)):
             return summary
+        if self._named_columns(row) and not has_gaps:
+            return None
+        if label.statistic is Statistic.MEAN and row:
+            # It may be weighted.
+            claims = self._figures.claims(row, ~self._is_suspect)
+            is_near = any(abs(claim - terms.mean()) < abs(claim) / 20 for _, claim, terms in claims)
+            is_named = label.is_bare or self._columns[column][row].lower().startswith("weighted")
+            return Summary(label.statistic, not label.is_bare) if is_near and is_named else None
         return self._by_size(row, has_gaps) if label.says_total and is_at_edge else None
 
     def _by_size(self, row: int, has_gaps: bool) -> Summary | None:
@@ -201,15 +223,13 @@ class _SummaryFinder:
         is_near = is_large = is_rate = False
         for column, claim, terms in self._figures.claims(row, ~self._is_suspect):
             total, largest = terms.sum(), terms.max()
-            is_near |= abs(claim - total) < min(0.1 * claim, (claim - largest) / 2)
+            is_near |= abs(claim - total) <= min(0.1 * claim, (claim - largest) / 2)
             is_large |= claim > min(1.5 * largest, (largest + total) / 2) >= largest > 0
             is_rate |= "%" in self._columns[column][row] and terms.min() <= claim <= largest
         is_bare = self._labels[row][1].is_bare
         if (is_bare and (is_near or is_rate)) or (is_large and has_gaps):
             return Summary(Statistic.SUM)
-        cells = self._columns[self._labels[row][0]]
-        is_possible = is_large and is_bare and row and cells.count(cells[row]) == 1
-        return Summary(Statistic.SUM, is_sure=False) if is_possible else None
+        return Summary(Statistic.SUM, is_sure=False) if is_large and is_bare and row else None
 
     def _by_figures_alone(self, row: int) -> Summary | None:
         """Judge a first or last row whose name, such as `World`, does not say what it is."""
@@ -232,16 +252,16 @@ class _SummaryFinder:
 
     def _has_name(self, row: int) -> bool:
         """Whether it names a thing of its own, and not a group that other rows belong to."""
+        near = slice(max(row - _NEAR_ROWS, 0), row + _NEAR_ROWS)
+        return any(cells[near].count(cells[row]) == 1 for cells in self._named_columns(row))
+
+    def _named_columns(self, row: int) -> list[Sequence[str]]:
+        """Those in which it has a name beside its label."""
         end = len(self._columns)
         if row in self._labels and self._labels[row][1].says_total:
             end = self._labels[row][0]  # What follows may be a remark, as in `Total, 5 seasons`.
-        near = slice(max(row - _NEAR_ROWS, 0), row + _NEAR_ROWS)
-        return any(
-            not BLANK.fullmatch(cells[row])
-            and cells[near].count(cells[row]) == 1
-            and not label_of(cells[row])
-            for cells in (self._columns[c] for c in self._figures.name_columns if c < end)
-        )
+        columns = (self._columns[column] for column in self._figures.name_columns if column < end)
+        return [c for c in columns if not BLANK.fullmatch(c[row]) and not label_of(c[row])]
 
     def _has_gaps(self, row: int) -> bool:
         """Whether it lacks a cell that nearly all rows of data have."""
