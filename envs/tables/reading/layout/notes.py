@@ -57,7 +57,8 @@ def find_notes(body: Sheet, length: int) -> tuple[int, int]:
     for row in range(last, end):
         line = body.line(row)
         words, column = len(line.lead.split()), min(line.cells)
-        if len(line.cells) > 1 and (has_marks or has_labels):
+        is_dated = kind_of(line.lead) is CellKind.DATE and CellKind.DATE in kinds.get(column, ())
+        if is_dated or (len(line.cells) > 1 and (has_marks or has_labels)):
             continue
         is_wordy = words > 2 * most_words + 1
         is_sentence = (is_wordy and line.lead.endswith(".")) or is_labelled(line) > has_labels

@@ -129,6 +129,8 @@ class _SummaryFinder:
         statistic = label.statistic if label else Statistic.SUM
         judged = [*rows[: -1 : 1 + len(rows) // _MOST_JUDGED], rows[-1]]
         held = [row for row in judged if len(rows) > 1 and self._holds(row, statistic, is_data)]
+        if held:
+            held += [row for row in judged if row not in held and self._is_of_one_row(row)]
         # Subtotals bear one another out. Few rows of a real category match by chance.
         if len(held) > 1 and 3 * len(held) >= 2 * len(judged):
             are_all = len(judged) < len(rows) or (label and label.is_bare)
@@ -142,10 +144,12 @@ class _SummaryFinder:
     def _holds(self, row: int, statistic: Statistic, is_data: Flags) -> bool:
         if statistic is not Statistic.SUM and self._has_name(row):
             return False
-        is_of_one_row = row > 0 and is_data[row - 1] and (row < 2 or self._is_suspect[row - 2])
-        if is_of_one_row and self._figures.are_equal(row, row - 1):
-            return True
         return self._figures.match(row, statistic, is_data).columns > 0
+
+    def _is_of_one_row(self, row: int) -> bool:
+        """Whether it repeats the figures of a group that is just the row above."""
+        is_single = row == 1 or (row > 1 and self._is_suspect[row - 2])
+        return is_single and not self._is_suspect[row - 1] and self._figures.are_equal(row, row - 1)
 
     def _judge_labelled(self, row: int, is_data: Flags) -> Summary | None:
         label = self._labels[row][1]
