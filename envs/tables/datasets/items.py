@@ -49,7 +49,7 @@ def read_item(written: str) -> Item:
         # 01/02/2024 could be either of two days, and matches only itself.
         value = value._replace(meaning=date if date.day else None)
     elif _QUANTITY.fullmatch(text) and not isinstance(value.meaning, cells.Date):
-        number, second = cells.read_numbers(text, cells.decimal_commas([[(text, 1)]])[0])
+        number, second = cells.read_numbers(text, cells.proves_comma([(text, 1)]))
         is_one = math.isfinite(number) and math.isnan(second)
         value = value._replace(meaning=number if is_one else None)
     decimals = _DECIMALS.search(text)

@@ -36,6 +36,12 @@ class ActionMaker:
         rows = np.arange(table.row_count)
         self.recurring = {field for field in table.texts if (table.values[field] < rows).any()}
         typed = {column for column, view in table.fields if view in (View.NUMBER, View.DATE)}
+        # Their numbers only put them in order, and would mean nothing in an answer.
+        self.versions = {
+            field
+            for field, (column, view) in enumerate(table.fields)
+            if view is View.NUMBER and table.kinds[column] == "version"
+        }
         is_small = table.row_count * len(table.columns) <= _MOST_CELLS_SORTED
         # Those that may be sorted from A to Z although the question does not name them.
         self.sortable = set(range(len(table.columns))) - typed if is_small else set()
@@ -100,6 +106,8 @@ class _QuestionArguments:
         if not operator.views:
             return [NONE]
         suited, role = self._suited(operator.views), operator.role
+        if role in (Role.FIGURE, Role.COLUMN):
+            suited = [field for field in suited if field not in self._maker.versions]
         if not _needs_naming(operator):
             return suited
         maker = self._maker

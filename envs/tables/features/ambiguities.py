@@ -10,15 +10,24 @@ from rlsys.envs.errors import ProgramError
 from rlsys.envs.tables.features.problem import Problem
 from rlsys.envs.tables.language.conditions import condition_literal
 from rlsys.envs.tables.language.declaration import Role
-from rlsys.envs.tables.language.literals import QUANTITIES, STATES, Condition, quantity_literal
+from rlsys.envs.tables.language.literals import (
+    QUANTITIES,
+    STATES,
+    Condition,
+    Literal,
+    quantity_literal,
+    weekday_literal,
+)
 from rlsys.envs.tables.language.operators import OPERATORS
 from rlsys.envs.tables.language.program import Program, Step
 from rlsys.envs.tables.language.results import trace
 from rlsys.envs.tables.language.world import NONE, SPAN_END, SPAN_START
 from rlsys.envs.tables.linking.linker import IN_HEADER, MEANS_HEADER
+from rlsys.envs.tables.linking.measures import other_currency
 from rlsys.envs.tables.linking.quantities import numeric_date
 from rlsys.envs.tables.table import Table, words
 from rlsys.envs.tables.table.caveats import Ambiguity
+from rlsys.envs.tables.table.cells import units
 from rlsys.envs.tables.table.rowsets import members
 from rlsys.envs.tables.table.views import WITHIN_A_YEAR, View
 
@@ -49,7 +58,7 @@ def is_foreign(problem: Problem) -> bool:
 
 def find_ambiguity(problem: Problem, actions: Sequence[int]) -> Ambiguity | None:
     """The first ambiguity, of the question or of its table, on which a program's answer rests."""
-    if unclear := _unclear_date(problem, actions):
+    if unclear := _unclear_date(problem, actions) or _unrated_amount(problem, actions):
         return unclear
     program = reread = problem.program(actions)
     for ambiguity in problem.table.ambiguities:
@@ -60,7 +69,7 @@ def find_ambiguity(problem: Problem, actions: Sequence[int]) -> Ambiguity | None
         if ambiguity.other_reading:
             # Columns of one table are written alike, so their other readings go together.
             reread = _on_table(reread, reread.table.with_readings(ambiguity))
-            if _answer(reread) != _answer(program):
+            if _outcome(reread) != _outcome(program):
                 return ambiguity
         elif ambiguity.groups is None or _mixes(ambiguity.groups, places, problem, actions):
             return ambiguity
@@ -77,9 +86,25 @@ def _unclear_date(problem: Problem, actions: Sequence[int]) -> Ambiguity | None:
         if column is not None and date and not date.month and not is_spelled:
             reason = (
                 f"The question's {'/'.join(question[place : place + 3])} could be day first or "
-                "month first. Write dates as 2024-02-01, or name the month."
+                "month first. Write it as 2024-02-01, or say which with --date-order."
             )
             return Ambiguity(column, View.DATE, reason, has_guess=False)
+    return None
+
+
+def _unrated_amount(problem: Problem, actions: Sequence[int]) -> Ambiguity | None:
+    """An amount in the question that is in another currency than the column it is compared with."""
+    table, steps = problem.table, problem.program(actions).steps
+    compares = any(step.literal and step.literal.kind in QUANTITIES for step in steps)
+    for column, view in _fields(table, steps) if compares else ():
+        if view is View.NUMBER and (
+            currency := other_currency(table, column, problem.words, problem.question)
+        ):
+            reason = (
+                f"The question has an amount in {currency}, but the column {table.names[column]!r} "
+                f"is in {table.units[column]}. {units.HOW_TO_GIVE_RATES}"
+            )
+            return Ambiguity(column, view, reason)
     return None
 
 
@@ -92,6 +117,8 @@ def _steps_reading(ambiguity: Ambiguity, program: Program) -> list[int]:
         fields = _fields(program.table, [step])
         if OPERATORS[step.operator].name == "all_cells":
             fields = [(ambiguity.column, View.TEXT)]
+        if ambiguity.is_ordered and not (step.literal and step.literal.field != NONE):
+            fields = [(column, view) for column, view in fields if view is not View.DATE]
         return any(column == ambiguity.column and view & ambiguity.views for column, view in fields)
 
     return [place for place, step in enumerate(program.steps) if reads(step)]
@@ -108,11 +135,12 @@ def _is_passed_over(ambiguity: Ambiguity, problem: Problem, actions: Sequence[in
     if View.DATE in views & ambiguity.views and ambiguity.groups is None:
         if any(view & WITHIN_A_YEAR and column != ambiguity.column for column, view in used):
             return False
-        is_timed = any(view & WITHIN_A_YEAR for _, view in used)
+        is_timed = ambiguity.is_ordered or any(view & WITHIN_A_YEAR for _, view in used)
         if _has_unplaced(_MONTH_WORDS if is_timed else _TIME_WORDS, problem, actions):
             return True
-    is_unknown = View.TEXT in ambiguity.views and table.blank[ambiguity.column].any()
-    if (views & ambiguity.views and not is_unknown) or ambiguity.column in dict(used):
+    if (views & ambiguity.views and View.TEXT not in ambiguity.views) or ambiguity.column in dict(
+        used
+    ):
         return False
     naming = problem.features.relations[..., IN_HEADER]
     unexplained = naming[ambiguity.column].copy()
@@ -137,21 +165,28 @@ def _has_unplaced(stems: frozenset[str], problem: Problem, actions: Sequence[int
 
 def _on_table(program: Program, table: Table) -> Program:
     """The program on another reading of its table, in which its quantities match other rows."""
-    steps = []
-    for step in program.steps:
-        literal = step.literal
-        if literal and isinstance(literal.value, Condition):
-            literal = condition_literal(table, literal.field, literal.value)
-        elif literal and literal.kind in QUANTITIES and literal.field != NONE:
-            assert not isinstance(literal.value, str | Condition | None)
-            literal = quantity_literal(table, literal.field, literal.value)
-        steps.append(step._replace(literal=literal))
+    steps = (
+        s._replace(literal=s.literal and _matched_anew(s.literal, table)) for s in program.steps
+    )
     return replace(program, table=table, steps=tuple(steps))
 
 
-def _answer(program: Program) -> tuple[str, ...] | None:
+def _matched_anew(literal: Literal, table: Table) -> Literal:
+    field, value = literal.field, literal.value
+    if field == NONE or value is None:
+        return literal
+    if isinstance(value, Condition):
+        return condition_literal(table, field, value)
+    if isinstance(value, str):
+        is_weekday = table.fields[field].view is View.WEEKDAY
+        return weekday_literal(table, field, value) if is_weekday else literal
+    return quantity_literal(table, field, value)
+
+
+def _outcome(program: Program) -> object:
+    """Its answer, and the cells behind that: two counts may be equal only by chance."""
     try:
-        return program.run().answer
+        return program.run()[:2]
     except ProgramError:
         return None
 

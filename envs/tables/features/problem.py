@@ -34,6 +34,7 @@ from rlsys.envs.tables.linking.affinities import SPELLED_ALONE
 from rlsys.envs.tables.linking.glossary.term_linker import TermLinker
 from rlsys.envs.tables.linking.glossary.terms import Term
 from rlsys.envs.tables.linking.linker import IN_CELL, Linker, Links
+from rlsys.envs.tables.linking.measures import asked_unit
 from rlsys.envs.tables.linking.phrases import alternatives
 from rlsys.envs.tables.linking.vector_linker import VectorLinker
 from rlsys.envs.tables.linking.vectors import quantised, word_vectors
@@ -124,6 +125,7 @@ class ProblemMaker:
             if language.vectors
             else Linker(table)
         )
+        self._terms: Sequence[Term] = ()
         self._term_linker: TermLinker | None = None
         self._columns = _with_vectors(features.column_features(table, language), self._linker)
         self._action_maker = ActionMaker(table, language)
@@ -139,6 +141,7 @@ class ProblemMaker:
     def with_terms(self, terms: Sequence[Term]) -> "ProblemMaker":
         """A maker that shares this one's work, and links by these terms of a glossary."""
         maker = copy.copy(self)
+        maker._terms = terms
         maker._term_linker = TermLinker(self._linker, terms) if terms else None
         return maker
 
@@ -148,6 +151,12 @@ class ProblemMaker:
             raise DataError(
                 f"a question needs 1 to {MAX_QUESTION_WORDS} words; this has {len(question_words)}"
             )
+        if unit := asked_unit(self.table, question_words):
+            maker = ProblemMaker(self.table.converted_to(unit), self.language)
+            return maker.with_terms(self._terms)._posed(question, question_words)
+        return self._posed(question, question_words)
+
+    def _posed(self, question: str, question_words: list[str]) -> Problem:
         (links, columns), language = self._link(question_words, question), self.language
         truth_words = find_truth_words(question_words, language.composes)
         cues = self._linker.cues_in(question_words)

@@ -83,9 +83,27 @@ def text_literal(table: Table, column: int, phrase: list[str], *, whole: bool) -
 def text_literals(table: Table, column: int, phrase: list[str]) -> tuple[Literal, Literal]:
     """The phrase as words within a cell, and as a whole cell."""
     text, (within, whole) = " ".join(phrase), table.words.rows_with(column, phrase)
+    if table.kinds[column] in ("code", "version"):
+        within = _spelled_alike(table, column, phrase, within)
+        whole = whole & within
     return Literal(Kind.WORDS, text, column, pack(within)), Literal(
         Kind.CELL, text, column, pack(whole)
     )
+
+
+def _spelled_alike(table: Table, column: int, phrase: list[str], rows: Flags) -> Flags:
+    """Of these rows, those with the phrase's own zeros: 04109 is not 4109, nor 4.10 4.1.
+
+    People leave out the zeros of a code, so all the rows stay if none has those of the phrase.
+    """
+    numerals, cells = set(filter(words.is_numeral, phrase)), table.columns[column]
+    texts = [cells[row] for row in np.flatnonzero(rows).tolist()] if numerals else []
+    alike = {text for text in set(texts) if numerals.issubset(words.split(text))}
+    if not texts or not (alike or table.kinds[column] == "version"):
+        return rows
+    exact = rows.copy()
+    exact[rows] = list(map(alike.__contains__, texts))
+    return exact
 
 
 def letters_literal(table: Table, column: int, kind: Kind, letters: str) -> Literal:

@@ -24,6 +24,7 @@ from rlsys.envs.tables.language.literals import (
 )
 from rlsys.envs.tables.linking.headers import Wording, header_words
 from rlsys.envs.tables.linking.lexicon import ALIASES, MEANINGS
+from rlsys.envs.tables.linking.measures import find_measures, spans_for
 from rlsys.envs.tables.linking.quantities import QuantitySpan, find_quantities, number_of
 from rlsys.envs.tables.table import Table, words
 from rlsys.envs.tables.table.cells import Date
@@ -121,15 +122,15 @@ class Linker:
     def link(self, question: list[str], text: str = "") -> Links:
         """`question` is the words of `text`."""
         stems = list(map(words.stem, question))
-        return self._link(question, stems, self._header_relations(question, stems))
+        return self._link(question, text, stems, self._header_relations(question, stems))
 
-    def _link(self, question: list[str], stems: list[str], relations: Flags) -> Links:
+    def _link(self, question: list[str], text: str, stems: list[str], relations: Flags) -> Links:
         shut = sum(view for view, cues in _VIEW_CUES.items() if cues.isdisjoint(stems))
         fields = [index for index, view in enumerate(self._views) if not view & shut]
         named: list[bool] = relations[:, :, :IN_CELL].max(axis=(1, 2)).tolist()
 
         quantities = find_quantities(question, self.table.date_order)
-        valued = list(self._quantity_mentions(quantities, fields, named))
+        valued = list(self._quantity_mentions(question, text, quantities, fields, named))
         # What is matched as a value need not be matched as a word too, nor twice as a word.
         distinct: dict[object, Mention] = {}
         for mention in (*self._text_mentions(question), *self._alias_mentions(question, stems)):
@@ -258,16 +259,22 @@ class Linker:
         return True
 
     def _quantity_mentions(
-        self, quantities: list[QuantitySpan], fields: list[int], named: list[bool]
+        self,
+        question: list[str],
+        text: str,
+        quantities: list[QuantitySpan],
+        fields: list[int],
+        named: list[bool],
     ) -> Iterator[Mention]:
         """Each quantity, in the fields whose range it touches or whose column is named."""
+        measures = find_measures(question, text) if quantities else []
         for field in fields if quantities else ():
             column, view = self.table.fields[field]
             if self._views[field] & _NOT_QUANTITIES or (
                 view is View.FREQUENCY and not named[column]
             ):
                 continue
-            for value, start, end in quantities:
+            for value, start, end in spans_for(self.table, field, question, measures, quantities):
                 if (fitted := self._fit(value, field, named[column])) is not None:
                     yield Mention(quantity_literal(self.table, field, fitted), start, end)
 

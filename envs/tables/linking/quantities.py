@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rlsys.envs.tables.language.literals import Quantity
 from rlsys.envs.tables.table import cells, words
-from rlsys.envs.tables.table.cells import Date, DateOrder
+from rlsys.envs.tables.table.cells import Date, DateOrder, numerals
 
 _IMPLIED_NUMBERS = dict.fromkeys(("no", "none", "any", "never", "without", "not", "out"), 0) | {
     "once": 1,
@@ -20,6 +20,7 @@ _IMPLIED_NUMBERS = dict.fromkeys(("no", "none", "any", "never", "without", "not"
 # Times count in seconds.
 _SCALES = {"k": 1e3, "m": 1e6, "minutes": 60, "minute": 60, "hours": 3600, "hour": 3600}
 _DOTTED = re.compile(r"\d\d?\.\d\d? \d{4}|\d{4}\.\d\d \d\d")
+_YEAR_AND_MONTH = re.compile(r"((?:19|20)\d\d) (0[1-9]|1[0-2])")
 _DECADE = re.compile(r"(\d\d)?(\d0)'?s")
 _MERIDIEM = re.compile(r"([ap]) ?m\b")
 _RANGE_WORDS = (["to"], ["through"], ["until"], ["thru"])
@@ -37,9 +38,7 @@ def find_quantities(question: list[str], order: DateOrder) -> list[QuantitySpan]
     """`order` decides a date such as 01/02/2024; if it is unknown, only the year is found."""
     found = list(_find_single(question, order))
     for first, last in combinations(found, 2):
-        joint = question[first.end : last.start]
-        is_pair = joint == ["and"] and "between" in question[max(first.start - 4, 0) : first.start]
-        is_joined = is_pair or joint in _RANGE_WORDS
+        is_joined = is_range(question, first.start, first.end, last.start)
         match first.value, last.value:
             case float(low), float(high):
                 # In "3 to 4 minutes" the unit is that of both.
@@ -61,6 +60,13 @@ def find_quantities(question: list[str], order: DateOrder) -> list[QuantitySpan]
     return found
 
 
+def is_range(question: list[str], start: int, end: int, second: int) -> bool:
+    """Whether the words `start:end` and those from `second` are the two ends of a range."""
+    joint = question[end:second]
+    is_pair = joint == ["and"] and "between" in question[max(start - 4, 0) : start]
+    return is_pair or joint in _RANGE_WORDS
+
+
 def _find_single(question: list[str], order: DateOrder) -> Iterator[QuantitySpan]:
     skipped = 0
     for position, word in enumerate(question):
@@ -71,6 +77,9 @@ def _find_single(question: list[str], order: DateOrder) -> Iterator[QuantitySpan
             yield _date_around(question, position)
         elif (date := numeric_date(question, position, order)) and date.month:
             yield QuantitySpan(date, position, skipped := position + 3)
+        elif month := _year_and_month(question, position):
+            yield QuantitySpan(month, position, end + 1)
+            yield QuantitySpan(float(month.year), position, end)
         elif quarter := _quarter(question, position):
             yield quarter
         elif decade := _DECADE.fullmatch(word):
@@ -78,7 +87,7 @@ def _find_single(question: list[str], order: DateOrder) -> Iterator[QuantitySpan
             yield QuantitySpan((start, start + 9), position, end)
         elif (value := number_of(word)) is not None or word in _IMPLIED_NUMBERS:
             if value and ":" in word and (meridiem := _MERIDIEM.match(" ".join(question[end:]))):
-                yield QuantitySpan(cells.on_the_clock(value, word, meridiem[1]), position, end)
+                yield QuantitySpan(numerals.on_the_clock(value, word, meridiem[1]), position, end)
                 continue
             yield QuantitySpan(
                 float(_IMPLIED_NUMBERS[word]) if value is None else value, position, end
@@ -95,14 +104,14 @@ def _find_single(question: list[str], order: DateOrder) -> Iterator[QuantitySpan
 
 def _scaled(value: float, unit: str) -> float:
     """The value of `4.1 million`, which is that of such a cell, or of `50 k`; else NaN."""
-    if unit in cells.MAGNITUDES:
+    if unit in numerals.MAGNITUDES:
         return cells.read_numbers(f"{value} {unit}")[0]
     return round(value * _SCALES.get(unit, math.nan), 6)
 
 
 def number_of(word: str) -> float | None:
     if words.is_numeral(word):
-        value = cells.numeral_value(words.bare_numeral(word).lstrip("-"))
+        value = numerals.numeral_value(words.bare_numeral(word).lstrip("-"))
         return None if value == math.inf else -value if word[0] == "-" else value
     return float(words.NUMBER_WORDS[word]) if word in words.NUMBER_WORDS else None
 
@@ -113,6 +122,12 @@ def numeric_date(question: list[str], position: int, order: DateOrder) -> Date |
     if question[position].isdecimal() and len(parts) == 3 and 4 in (len(parts[0]), len(parts[2])):
         return cells.read_date("/".join(parts), order) if "".join(parts).isdecimal() else None
     return None
+
+
+def _year_and_month(question: list[str], position: int) -> Date | None:
+    """The words of 2024-02."""
+    found = _YEAR_AND_MONTH.fullmatch(" ".join(question[position : position + 2]))
+    return Date(int(found[1]), int(found[2]), 0) if found else None
 
 
 def _integer(question: list[str], index: int, low: int, high: int) -> int:
@@ -133,14 +148,16 @@ def _with_year(question: list[str], end: int) -> tuple[int, int]:
 
 
 def _quarter(question: list[str], position: int) -> QuantitySpan | None:
-    """`Q2`, `second quarter of 2024`."""
+    """`Q2`, `2024 Q2`, `second quarter of 2024`."""
     is_short = question[position] == "q"
     if not (is_short or question[position + 1 : position + 2] == ["quarter"]):
         return None
     if not (number := _integer(question, position + is_short, 1, 4)):
         return None
-    year, end = _with_year(question, position + 2)
-    return QuantitySpan((Date(year, 3 * number - 2, 0), Date(year, 3 * number, 0)), position, end)
+    (year, end), start = _with_year(question, position + 2), position
+    if not year and is_short and (year := _integer(question, position - 1, 1000, 2999)):
+        start -= 1
+    return QuantitySpan((Date(year, 3 * number - 2, 0), Date(year, 3 * number, 0)), start, end)
 
 
 def _date_around(question: list[str], position: int) -> QuantitySpan:

@@ -30,8 +30,8 @@ from rlsys.envs.tables.linking.linker import (
     Links,
     Mention,
 )
+from rlsys.envs.tables.linking.measures import amounts_for
 from rlsys.envs.tables.linking.phrases import alternatives, letters_asked_for, without_symbols
-from rlsys.envs.tables.linking.quantities import find_quantities
 from rlsys.envs.tables.linking.vectors import WordVectors
 from rlsys.envs.tables.table import Table, words
 from rlsys.envs.tables.table.views import View
@@ -146,14 +146,14 @@ class VectorLinker(Linker):
         stems, vectors = list(map(words.stem, question)), self._vectors.of(question)
         relations = self._header_relations(question, stems)
         affinities = self.meanings.relate(question, vectors, relations)
-        links = self._link(question, stems, relations)
+        links = self._link(question, text, stems, relations)
         named = np.flatnonzero(relations[..., :IN_CELL].any(axis=(1, 2))).tolist()
         in_cells = [*self._weekdays(stems), *self._letters(text, question, stems, named)]
         for literal, start, end, *_ in in_cells:
             relation = IS_CELL if literal.kind is Kind.CELL else IN_CELL
             relations[self.table.fields[literal.field].column, start:end, relation] = True
         mentions = [*links.mentions, *self._runners_up(question), *in_cells]
-        mentions += self._amounts(question, stems)
+        mentions += self._amounts(question, text, stems, named)
         for column in named:
             naming = affinities[column, :, NEAREST_WORD] + relations[column, :, :IN_CELL].any(
                 axis=1
@@ -191,9 +191,11 @@ class VectorLinker(Linker):
                 if literal.row_count and is_new:
                     yield Mention(literal, starts[-1], starts[-1] + len(spelled))
 
-    def _amounts(self, question: list[str], stems: list[str]) -> list[Mention]:
+    def _amounts(
+        self, question: list[str], text: str, stems: list[str], named: list[int]
+    ) -> list[Mention]:
         found = {}
-        for value, start, end in find_quantities(question, self.table.date_order):
+        for value, start, end in amounts_for(self.table, named, question, text):
             match value:
                 case float() | (float(), float()):
                     found[value] = start, end

@@ -34,6 +34,7 @@ class Ambiguity(NamedTuple):
         other_reading: Those views as the other reading has them, if there is just one other. An
             answer that is the same under both stands.
         has_guess: Whether one who insists on an answer is given one.
+        is_ordered: Whether the order of the rows is sure, although their values are not.
     """
 
     column: int
@@ -42,3 +43,4 @@ class Ambiguity(NamedTuple):
     groups: Ints | None = None
     other_reading: Sequence[Reading] = ()
     has_guess: bool = True
+    is_ordered: bool = False

@@ -4,18 +4,22 @@ import copy
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import chain, compress, count
+from itertools import compress, count
 from typing import NamedTuple
 
 import numpy as np
 
 from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.errors import TableError
-from rlsys.envs.tables.table import cells, views, words
+from rlsys.envs.tables.table import words
 from rlsys.envs.tables.table.caveats import Ambiguity, LeftOut
+from rlsys.envs.tables.table.cells import units
+from rlsys.envs.tables.table.cells.units import Unit
+from rlsys.envs.tables.table.columns.column import Column
+from rlsys.envs.tables.table.columns.meanings import read_columns
 from rlsys.envs.tables.table.conventions import Conventions
 from rlsys.envs.tables.table.totals import find_totals
-from rlsys.envs.tables.table.views import Column, Reading, View
+from rlsys.envs.tables.table.views import View
 from rlsys.envs.tables.table.wordindex import WordIndex
 
 _NOT_OF_A_SERIES = re.compile(r"\b(?:totals?|sum|year|annual|average|rank|no|id)\b|#", re.I)
@@ -47,7 +51,7 @@ class Table:
         date_order: That of its dates such as 01/02/2024, if they prove one.
         kinds: What each column holds, in a word: text, number, date, time, duration, version,
             code, truth or empty.
-        units: The unit or currency that each column's numbers are in, or an empty string.
+        measures: The unit or currency that each column's numbers are in.
         words: The words of its cells.
     """
 
@@ -77,16 +81,17 @@ class Table:
         self.columns = tuple(map(tuple, columns))
         self.row_count = len(self.source_rows)
 
-        read = list(map(Column, self.columns))
-        by_column = self._read_views(read)
-        self.kinds = tuple(map(_kind, read, by_column))
-        self.units = ("",) * len(read)
-        readings = {
-            Field(column, view): by_view[view]
-            for view in sorted(set(chain.from_iterable(by_column)))
-            for column, by_view in enumerate(by_column)
-            if view in by_view
+        read = list(map(Column, self.columns, self.names, count()))
+        meanings, self.date_order = read_columns(read, self.conventions)
+        self.kinds = tuple(meaning.kind for meaning in meanings)
+        self.measures = tuple(meaning.unit for meaning in meanings)
+        for meaning in meanings:
+            self.left_out += meaning.left_out
+            self.ambiguities += meaning.ambiguities
+        found = {
+            Field(c, r.view): r for c, meaning in enumerate(meanings) for r in meaning.readings
         }
+        readings = {field: found.pop(field) for field in sorted(found, key=lambda f: f.view)}
         self.fields = tuple(readings)
         self.field_columns: Ints = np.array([field.column for field in self.fields], np.int32)
         self.values: Floats = np.array([reading.values for reading in readings.values()])
@@ -96,7 +101,7 @@ class Table:
         self.blank: Flags = np.array([column.blank for column in read])
         self.series = self._find_series()
         lines, codes = [column.lines for column in read], [column.codes for column in read]
-        del read, by_column, readings  # They are as large as the index that is to come.
+        del read, meaning, meanings, readings  # They are as large as the index that is to come.
         self.words = WordIndex(lines, codes)
         self._sorted: set[int] = set()
         self._places: Floats = np.empty((0, 0))
@@ -105,14 +110,20 @@ class Table:
     def from_rows(cls, header: Sequence[str], rows: Iterable[Sequence[str]]) -> "Table":
         return cls(header, list(zip(*rows, strict=True)))
 
+    @property
+    def units(self) -> tuple[str, ...]:
+        """Each of `measures` as a person writes it; empty for none."""
+        return tuple(map(str, self.measures))
+
     def alphabetical(self, columns: Iterable[int]) -> Floats:
         """[column, row] each text's place from A to Z. Only these columns need be filled in."""
         for column in set(columns) - self._sorted:
             if not self._sorted:
                 self._places = np.zeros((len(self.columns), self.row_count))
-            folded = [words.fold(cell).strip() for cell in self.columns[column]]
-            places = dict(zip(sorted(set(folded)), count(), strict=False))
-            self._places[column] = [places[text] if text else np.nan for text in folded]
+            folded = {cell: words.fold(cell).strip() for cell in set(self.columns[column])}
+            places = dict(zip(sorted(set(folded.values())), count(), strict=False))
+            self._places[column] = [places[folded[cell]] for cell in self.columns[column]]
+            self._places[column, np.isnan(self.values[column])] = np.nan
             self._sorted.add(column)
         return self._places
 
@@ -126,44 +137,31 @@ class Table:
                 table.texts |= {self.fields.index(field): texts} if texts else {}
         return table
 
-    def _read_views(self, columns: list[Column]) -> list[dict[View, Reading]]:
-        orders = {
-            c: cells.proven_orders(o.days[0]) for c, o in enumerate(columns) if views.holds_dates(o)
-        }
-        commas = cells.decimal_commas(
-            column.shapes.examples()
-            if column.has_digits and ("," in column.lines or "." in column.lines)
-            else ()
-            for column in columns
-        )
-        proven = set[cells.DateOrder]().union(*orders.values())
-        self.date_order = cells.only_order(proven)
-        found: list[dict[View, Reading]] = []
-        last_dated: dict[View, Reading] = {}
-        for index, column in enumerate(columns):
-            if index not in orders:
-                typed = list(views.number_views(column, commas[index]))
-            else:
-                # A column that proves nothing follows the others, if they agree.
-                order = cells.only_order(orders[index] or proven)
-                typed = list(views.date_views(column, order))
-                unclear = order is cells.DateOrder.UNKNOWN and cells.unclear_date(column.days[0])
-                if unclear:
-                    reason = (
-                        f"In the column {self.names[index]!r}, dates such as {unclear} could be "
-                        "day first or month first. Write dates as 2024-02-01, or name the month."
-                    )
-                    self.ambiguities.append(
-                        Ambiguity(index, views.WITHIN_A_YEAR, reason, has_guess=False)
-                    )
-            by_view = {
-                r.view: r for r in chain(views.text_views(column, is_wordy=not typed), typed)
-            }
-            if typed:
-                by_view |= {r.view: r for r in views.duration_views(column, by_view, last_dated)}
-                last_dated = by_view if views.years_of(by_view) is not None else last_dated
-            found.append(by_view)
-        return found
+    def convertible_to(self, unit: Unit) -> list[int]:
+        """The fields of numbers that are in another unit, and could be in this one."""
+        return [
+            field
+            for field, (column, view) in enumerate(self.fields)
+            if view is View.NUMBER and (own := self.measures[column]).dimension == unit.dimension
+            if units.is_convertible(own, unit, self.conventions.currency_rates)
+            if not units.is_same(own, unit)
+        ]
+
+    def converted_to(self, unit: Unit) -> "Table":
+        """A copy with those fields in this unit."""
+        table, measures = copy.copy(self), list(self.measures)
+        table.values = self.values.copy()
+        for field in self.convertible_to(unit):
+            column, rates = self.fields[field].column, self.conventions.currency_rates
+            table.values[field] = units.convert(self.values[field], measures[column], unit, rates)
+            measures[column] = unit
+        table.measures = tuple(measures)
+        # The other reading of a column is still in its old unit.
+        table.ambiguities = [
+            unclear._replace(other_reading=()) if measures[unclear.column] is unit else unclear
+            for unclear in self.ambiguities
+        ]
+        return table
 
     def _find_series(self) -> range:
         longest = run = range(0)
@@ -173,12 +171,6 @@ class Table:
                 run = range(run.start if goes_on else index, index + 1)
                 longest = max(longest, run, key=len)
         return longest if len(longest) > 2 else range(0)
-
-
-def _kind(column: Column, readings: dict[View, Reading]) -> str:
-    if column.blank.all():
-        return "empty"
-    return "date" if View.DATE in readings else "number" if View.NUMBER in readings else "text"
 
 
 def _unique_names(header: Sequence[str]) -> tuple[str, ...]:

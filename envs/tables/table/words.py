@@ -47,6 +47,8 @@ _IRREGULAR |= {"drawn": "draw", "drew": "draw", "men": "man", "women": "woman"}
 _PLAIN = str.maketrans("øłđðıʼ‘’`´‐‑‒–—−", "olddi'''''------") | str.maketrans(
     {"æ": "ae", "œ": "oe", "þ": "th"}
 )
+# Decomposed as it stands, 1½ would be 11⁄2.
+_PLAIN |= {ord(mark): f" {mark}" for mark in "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"}
 _ACCENT = re.compile("[\u0300-\u036f]")
 _FOREIGN_DIGIT = re.compile(r"[^\D0-9]")
 _ASCII = bytes(range(128))
@@ -58,6 +60,7 @@ _WORD = re.compile(
     rf"((?:(?<!\S)-)?(?:{NUMERAL})(?:(?:st|nd|rd|th|'?s)\b)?|{_GRADE}|[^\W\d_]+)(?:'s\b)?"
 )
 _SUFFIX = re.compile(r"(?:st|nd|rd|th|'?s)$")
+_TITLE_WORD = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]+(?![a-z]{2})[a-z]?|[^\W\d_]+|\d+")
 _STEMMER = Stemmer.Stemmer("english", 0)
 
 
@@ -93,6 +96,11 @@ def fold_long(text: str) -> str:
 def split(text: str) -> list[str]:
     """The folded words and numerals of a text."""
     return _WORD.findall(fold(text))
+
+
+def of_title(title: str) -> list[str]:
+    """The folded words of a header, which may be joined as in `order_date` or `OrderDate`."""
+    return list(map(fold, _TITLE_WORD.findall(title)))
 
 
 def is_numeral(word: str) -> bool:

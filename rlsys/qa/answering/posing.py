@@ -30,7 +30,9 @@ class Poser:
     def pose(self, question: str) -> Problem:
         if not isinstance(question, str):
             raise DataError(f"a question is text, not {type(question).__name__}")
-        return replace(self._maker.pose(question), table=self.table)
+        problem = self._maker.pose(question)
+        # A question that asks for another unit is posed on a converted copy.
+        return replace(problem, table=self.table) if problem.table is self._maker.table else problem
 
 
 def _with_glossary(maker: ProblemMaker, glossary: Glossary) -> ProblemMaker:

@@ -8,7 +8,8 @@ import pytest
 from rlsys.actors.tables import beam
 from rlsys.envs.tables.features.contexts import context_count
 from rlsys.envs.tables.features.problem import ProblemMaker
-from rlsys.envs.tables.table import Table, shapes, words
+from rlsys.envs.tables.table import Table, words
+from rlsys.envs.tables.table.columns import shapes
 
 PIECES = [*"0011259", *" ,.:-'_+#$(/", "000", "s", "st", "th", "a", "ab", "é", "ж", "€", "٣", " "]
 PIECES += ["one", "first", "may", "win", "won", "winning", "dying", "die"]

@@ -193,10 +193,9 @@ def test_nor_is_a_day_in_the_question(model):
     assert "01/02/2024 could be day first" in reason
 
 
-def test_dates_that_were_saved_as_serial_numbers_are_named(model):
+def test_dates_that_were_saved_as_serial_numbers_are_read(model):
     table = Table.from_rows(["Order date", "Sales"], [["45366", "5"], ["45384", "7"]])
-    reason = no_guess(model, table, "What were the sales in April?")
-    assert "'Order date' holds serial numbers such as 45366" in reason
+    assert model.ask(table, "What were the sales in April?").items == ("7",)
     assert model.ask(table, "What are the total sales?", always_answer=True).items == ("12",)
 
 

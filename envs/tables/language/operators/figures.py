@@ -31,7 +31,7 @@ from rlsys.envs.tables.language.operators.loops import (
     value_at,
     without_residue,
 )
-from rlsys.envs.tables.table.dates import day_number
+from rlsys.envs.tables.table.cells.calendar import day_number
 
 
 @operator(Role.FIGURE, "count the rows", hints="many number count times")

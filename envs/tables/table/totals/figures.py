@@ -9,8 +9,8 @@ import numpy as np
 
 from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.tables.table.cells import numbers_in
+from rlsys.envs.tables.table.columns.column import Column
 from rlsys.envs.tables.table.totals.labels import Statistic, label_of
-from rlsys.envs.tables.table.views import Column
 
 BLANK = re.compile(r"[-–—\s]*")
 _FIGURE = re.compile(r"\W{0,3}(?:[A-Za-z]{1,3}\W{0,2})?\d[\d.,:' \xa0]*+\D{0,12}")

@@ -1,15 +1,18 @@
 """Reading many cells at once. Cells that differ only in their digits share one run of a rule."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cached_property
+from itertools import count
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
 from rlsys.envs.arrays import Floats, Ints
-from rlsys.envs.tables.table.interning import NEWLINE, number_lines
+from rlsys.envs.jit import inlined, kernel
+from rlsys.envs.tables.table.interning import NEWLINE, Bytes, number_lines
 
 FEWEST_CELLS = 1000
 _FEWEST_ALIKE = 16
@@ -17,12 +20,13 @@ _FEWEST_ALIKE = 16
 _PLACES = "".join(map(chr, range(0x1D7CE, 0x1D800)))
 _DIGIT = re.compile(r"\d")
 _OPEN_SPAN = re.compile(r"^\D*\d{4}-\D*$")
-_LETTERS_ALIKE = bytes.maketrans(b"abcdfghijklmnopqrstuvwxyz", b"x" * 25)
+_SPACE, _ZERO, _A, _E, _X, _Z = b" 0aexz"
 _EXACT_DIGITS = 15
 _REACH = 3
 
 # A rule takes a text, and what to call in place of `float` on parts of it.
 Rule = Callable[[str, Callable[[str], Any]], Sequence[Any]]
+Class = TypeVar("Class", bound=Hashable)
 
 
 class Group(NamedTuple):
@@ -30,15 +34,15 @@ class Group(NamedTuple):
 
     shape: str
     members: Ints
-    digits: NDArray[np.uint8]  # [member, place] as characters
+    digits: Bytes  # [member, place] as characters
 
     def floats(self, numeral: str) -> Floats:
         """`float` of this part of the shape, for each member."""
         spots = [spot for spot, mark in enumerate(numeral) if mark in _PLACES]
-        digits = self.digits[:, [_PLACES.index(numeral[spot]) for spot in spots]]
+        places = np.array([_PLACES.index(numeral[spot]) for spot in spots], np.int32)
         if len(spots) <= _EXACT_DIGITS and "e" not in numeral:
-            whole = (digits - ord("0")) @ 10.0 ** np.arange(len(spots))[::-1]
-            return whole / 10 ** len(numeral.partition(".")[2])
+            return _whole_numbers(self.digits, places) / 10 ** len(numeral.partition(".")[2])
+        digits = self.digits[:, places]
         text = np.tile(
             np.frombuffer(numeral.encode("ascii", "replace"), np.uint8), (len(digits), 1)
         )
@@ -71,18 +75,33 @@ class Shapes:
             self.loose = np.flatnonzero(np.bincount(grouped, minlength=self._count) == 0).tolist()
 
     def texts(self, indices: Sequence[int]) -> list[str]:
+        if not len(indices):
+            return []
         if not self.groups:
             return list(map(self._lines.split("\n").__getitem__, indices))
-        data = f"\n{self._lines}\n".encode(errors="replace")
-        breaks = np.flatnonzero(np.frombuffer(data, np.uint8) == NEWLINE)
+        data, breaks = self._breaks
         spans = zip(breaks[:-1][indices].tolist(), breaks[1:][indices].tolist(), strict=True)
         return [data[start + 1 : end].decode() for start, end in spans]
+
+    @cached_property
+    def _breaks(self) -> tuple[bytes, Ints]:
+        data = f"\n{self._lines}\n".encode(errors="replace")
+        return data, np.flatnonzero(np.frombuffer(data, np.uint8) == NEWLINE).astype(np.uint32)
 
     def examples(self) -> list[tuple[str, int]]:
         """A text of each shape, and how many it stands for."""
         texts = self.texts([*(group.members[0] for group in self.groups), *self.loose])
         counts = [len(group.members) for group in self.groups] + [1] * len(self.loose)
         return list(zip(texts, counts, strict=True))
+
+    def classify(self, rule: Callable[[str], Class]) -> tuple[list[Class], Ints]:
+        """The distinct results of a rule that ignores digits' values, and which each text has."""
+        places: dict[Class, int] = defaultdict(count().__next__)
+        codes = np.empty(self._count, np.int32)
+        codes[self.loose] = [places[rule(text)] for text in self.texts(self.loose)]
+        for group in self.groups:
+            codes[group.members] = places[rule(group.shape)]
+        return list(places), codes
 
     def read(self, rule: Rule) -> Floats:
         """[text, result] of a rule that does not branch on a digit's value. Infinity is NaN."""
@@ -100,21 +119,10 @@ class Shapes:
 
 
 def _group(lines: str, needs_words: Callable[[str], bool]) -> Iterator[Group]:
-    text = np.frombuffer(f"\n{lines}\n".encode(errors="replace"), np.uint8).copy()
-    is_digit = text - ord("0") < 10
-    digits = text[is_digit]
-    # A zero on its own keeps its value, since 0,125 tells more than 1,125.
-    in_run = np.roll(is_digit, 1) | np.roll(is_digit, -1)
-    text -= (text - ord("1")) * (is_digit & (in_run | (text != ord("0"))))
-    is_letter = text - ord("a") < 26
-    if wordless := is_letter.any() and not needs_words(lines):
-        near = is_digit.copy()
-        for _ in range(_REACH):
-            near |= np.roll(near, 1) | np.roll(near, -1)
-        # The first letter of a cell stays, to show that the cell is no bare number.
-        near |= np.roll(text == NEWLINE, 1)
-        text = text[near | ~(is_letter | (text == ord(" ")))]
-    shaped = text.tobytes().translate(_LETTERS_ALIKE if wordless else None)
+    is_wordless = lines.islower() and not needs_words(lines)
+    padded = f"\n{lines}\n".encode(errors="replace") + b"\n" * _REACH
+    text, digits = _without_values(np.frombuffer(padded, np.uint8), is_wordless)
+    shaped = text.tobytes()
     codes, firsts = number_lines(shaped[1:-1])
     breaks = np.flatnonzero(text == NEWLINE)
     spans = zip(breaks[firsts].tolist(), breaks[firsts + 1].tolist(), strict=True)
@@ -132,6 +140,51 @@ def _group(lines: str, needs_words: Callable[[str], bool]) -> Iterator[Group]:
             members = order[ends[code] - sizes[code] : ends[code]]
             member_digits = sliding_window_view(digits, widths[code])[starts[members]]
             yield Group(_mark_places(shape), members, member_digits)
+
+
+@inlined
+def _is_digit(byte: int) -> bool:
+    return (byte >= _ZERO) & (byte <= _ZERO + 9)
+
+
+@kernel
+def _without_values(text: Bytes, is_wordless: bool) -> tuple[Bytes, Bytes]:
+    """Lines with each digit made a 1, and the digits. The text ends in `_REACH` spare bytes.
+
+    Args:
+        is_wordless: Make each letter but `e` an `x`, and drop the words that are far from a digit.
+    """
+    shaped, digits = np.empty(len(text), np.uint8), np.empty(len(text), np.uint8)
+    length, count, last_digit = 0, 0, -_REACH - 1
+    for at in range(len(text) - _REACH):
+        byte = text[at]
+        if _is_digit(byte):
+            digits[count], count, last_digit = byte, count + 1, at
+            # A zero on its own keeps its value, since 0,125 tells more than 1,125.
+            is_lone_zero = byte == _ZERO and not (_is_digit(text[at - 1]) | _is_digit(text[at + 1]))
+            byte = np.uint8(_ZERO + (not is_lone_zero))
+        elif is_wordless and (byte == _SPACE or _A <= byte <= _Z):
+            # The first letter of a cell stays, to show that the cell is no bare number.
+            is_kept = at - last_digit <= _REACH or text[at - 1] == NEWLINE
+            for ahead in range(at + 1, at + _REACH + 1):
+                is_kept |= _is_digit(text[ahead])
+            if not is_kept:
+                continue
+            byte = byte if (byte == _SPACE) | (byte == _E) else np.uint8(_X)
+        shaped[length], length = byte, length + 1
+    return shaped[:length], digits[:count]
+
+
+@kernel
+def _whole_numbers(digits: Bytes, places: Ints) -> Floats:
+    """The number that these places of each row of digits spell."""
+    numbers = np.empty(len(digits), np.float64)
+    for row in range(len(digits)):
+        number = 0
+        for place in places:
+            number = 10 * number + digits[row, place] - _ZERO
+        numbers[row] = number
+    return numbers
 
 
 def _mark_places(shape: str) -> str:

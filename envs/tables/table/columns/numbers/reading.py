@@ -1,0 +1,111 @@
+"""The views of a column that holds numbers."""
+
+import math
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rlsys.envs.arrays import Flags, Floats
+from rlsys.envs.tables.table.caveats import Ambiguity
+from rlsys.envs.tables.table.cells.amounts import notation_of
+from rlsys.envs.tables.table.cells.numerals import numbers_in
+from rlsys.envs.tables.table.cells.units import with_powers
+from rlsys.envs.tables.table.columns.column import Column, Meaning
+from rlsys.envs.tables.table.columns.numbers.labels import (
+    holds_padded_codes,
+    is_mixed_code,
+    loses_codes_as_numbers,
+)
+from rlsys.envs.tables.table.columns.numbers.marks import unclear_dot
+from rlsys.envs.tables.table.columns.numbers.quantities import Quantities
+from rlsys.envs.tables.table.conventions import Conventions, DecimalMark
+from rlsys.envs.tables.table.views import Reading, View
+
+_NUMBER_SHARE = 0.4
+_SCORE = re.compile(r"(?<![\d-])(\d{1,3}) ?[-:] ?(\d{1,3})(?![\d:.]|-\d)")
+_LONE_COMMA = re.compile(r"\D{0,4}\d+,\d\d?\D{0,4}")
+
+
+def read_numbers(
+    column: Column, mark: DecimalMark | None, conventions: Conventions
+) -> Meaning | None:
+    """None if too few of its cells hold a number."""
+    if not column.has_digits:
+        return None
+    if loses_codes_as_numbers(column):
+        return Meaning("code")
+    amounts = column.share(lambda text: notation_of(with_powers(text)))
+    is_amounts = amounts >= _NUMBER_SHARE and 2 * amounts > column.share(_has_digit)
+    read = partial(_amounts, column, conventions) if is_amounts else partial(_first_numbers, column)
+    meaning, seconds = read(mark == "comma")
+    if not _is_enough(meaning.readings[0].values, column.blank):
+        return None
+    if mark is None and (unclear := unclear_dot(column)):
+        reason = (
+            f"In the column {column.name!r}, the dot of {unclear} could be a decimal point or "
+            "could group thousands. Say which with --decimal point or --decimal comma."
+        )
+        other = read(True)[0].readings
+        meaning.ambiguities.append(
+            Ambiguity(column.place, View.NUMBER, reason, other_reading=other)
+        )
+    if _is_enough(seconds, column.blank):
+        meaning.readings.append(Reading(View.SECOND, seconds))
+        if column.mostly(_SCORE):
+            scores = column.spread(column.shapes.read(_score_of))
+            meaning.readings.append(Reading(View.MARGIN, abs(scores[:, 0] - scores[:, 1])))
+            meaning.readings.append(Reading(View.COMBINED, scores.sum(axis=1)))
+    return meaning
+
+
+def _has_digit(text: str) -> bool:
+    return any(map(str.isdecimal, text[:100]))
+
+
+def _is_enough(values: Floats, blank: Flags) -> bool:
+    return bool((~np.isnan(values)).sum() >= max(_NUMBER_SHARE * (~blank).sum(), 1))
+
+
+def _amounts(
+    column: Column, conventions: Conventions, decimal_comma: bool
+) -> tuple[Meaning, Floats]:
+    quantities = Quantities(column, decimal_comma)
+    # The first number of these would be no reading of them at all.
+    garbled = set(filter(is_mixed_code, _others(column, quantities.is_amount)))
+    if not decimal_comma and _has_stray_commas(column):
+        garbled.update(filter(_LONE_COMMA.fullmatch, column.folded))
+    if garbled:
+        quantities.values[column.spread([text in garbled for text in column.folded]) > 0] = np.nan
+    quantities.values[column.blank] = np.nan
+    meaning = quantities.meaning(conventions.currency_rates)
+    meaning.left_out += column.unread(meaning.readings[0].values, "not a number")
+    if holds_padded_codes(column):
+        meaning.kind = "code"
+    return meaning, quantities.seconds
+
+
+def _others(column: Column, is_amount: Flags) -> list[str]:
+    codes = np.unique(column.codes[~(is_amount | column.blank)]).tolist()
+    return [column.folded[code] for code in codes]
+
+
+def _has_stray_commas(column: Column) -> bool:
+    """Whether a few cells are as 12,34. Where most are, they are lists."""
+    examples = column.shapes.examples() if "," in column.lines else []
+    has_any = any(_LONE_COMMA.fullmatch(text) for text, _ in examples)
+    return has_any and column.share(_LONE_COMMA.fullmatch) < 0.5
+
+
+def _first_numbers(column: Column, decimal_comma: bool) -> tuple[Meaning, Floats]:
+    """Those of texts such as `W 21-3`, `Room 12` and `A-007`."""
+    numbers = column.spread(column.shapes.read(partial(numbers_in, decimal_comma)))
+    numbers[column.blank] = np.nan
+    kind = "text" if column.share(lambda text: " " in text) > 0.1 else "code"
+    return Meaning(kind, [Reading(View.NUMBER, numbers[:, 0])]), numbers[:, 1]
+
+
+def _score_of(text: str, parse: Callable[[str], Any]) -> tuple[Any, ...]:
+    return (parse(match[1]), parse(match[2])) if (match := _SCORE.search(text)) else (math.nan,) * 2
