@@ -217,6 +217,14 @@ def test_a_table_beside_is_another_table(second, drop):
         ("Name,,Mass,Size / x,,1,2 / y,,3,4", PLAIN),
         ("Name,Mass,,Size / x,1,,2 / y,3,,4", PLAIN),
         ("a,b,,c,d / x,1,,2,3 / y,4,,5,6 / z,7,,,", "a,b,c,d / x,1,2,3 / y,4,5,6 / z,7,,"),
+        *(
+            (
+                f"a,b,,c,d / x,p,,2,3 / y,q,,5,6 / {label},,,7,9",
+                f"a,b,c,d / x,p,2,3 / y,q,5,6 / {label},,7,9",
+            )
+            for label in ("Total", "")
+        ),
+        (f"{PEOPLE} / ~ / Cy,Manager / Di,Clerk", f"{PEOPLE} / Cy,Manager / Di,Clerk"),
         ("a,b,,c,d / x,1,,p,3 / y,4,,q,6", "a,b,c,d / x,1,p,3 / y,4,q,6"),
     ],
 )
@@ -243,6 +251,7 @@ def test_headings_become_a_column(text):
             "a,b,c / N / p,1,2 / q,3,4 / S / r,5,6 / s,7,8",
             "a,b,c,Section / p,1,2,N / q,3,4,N / r,5,6,S / s,7,8,S",
         ),
+        ("a,b,c / ,,$ / N,p,1 / ,q,2 / S,r,3 / ,s,4", "a,b,c $ / N,p,1 / N,q,2 / S,r,3 / S,s,4"),
         ("a,b,c / N / ,p,1 / ,q,2 / S / ,r,3", "a,b,c / N,p,1 / N,q,2 / S,r,3"),
         ("a,b,c / N,p,1 / ,q,2 / S,r,3 / ,s,4", "a,b,c / N,p,1 / N,q,2 / S,r,3 / S,s,4"),
         (
@@ -396,8 +405,11 @@ def decorated(rng, clean):
         rows.append(row)
     above = rng.choice([[], [["A report"]], [["A report"], ["Generated:", "today"], []]])
     below = rng.choice([[], [["Source: us"]], [[], ["Draft"]], [[], *random_table(rng)]])
+    rows, spacer = [header, *rows], rng.randrange(1, 3 * len(header))
+    if spacer < len(header) and not below[1:]:
+        rows = [row and [*row[:spacer], "", *row[spacer:]] for row in rows]
     indent = [""] * rng.choice([0, 0, 2])
-    return padded([indent + row for row in (*above, header, *rows, *below)])
+    return padded([indent + row for row in (*above, *rows, *below)])
 
 
 def test_a_decorated_table_reads_as_the_clean_one():

@@ -103,9 +103,9 @@ class _TableReader:
 
     def __init__(self, sheet: Sheet, origin: str, options: LayoutOptions) -> None:
         self._sheet, self._origin, self._options = sheet, origin, options
-        self._left_out: list[tuple[Line, str, bool]] = []  # With whether it could be data.
-        # The column of the sheet that each concerns, or None for all.
-        self._ambiguities: list[tuple[int | None, str]] = []
+        # Until the grid is made, these name columns by their places in the sheet.
+        self._left_out: dict[int, LeftOut] = {}
+        self._ambiguities: list[Ambiguity] = []
 
     def grid(self) -> Grid:
         titles, header, names = self._head()
@@ -118,38 +118,38 @@ class _TableReader:
             body = self._without_rules(self._without_notes(body, length))
         self._check_lengths(body, length)
         body, sections = self._without_headings(body, titles[-1:] if repeats else [])
+        return self._to_grid(names, body, sections)
 
+    def _to_grid(self, names: dict[int, str], body: Sheet, sections: list[str]) -> Grid:
         places = sorted(body.columns.keys() | {place for place in names if names[place]})
         check_size(len(body), len(places), self._origin)
+        header = [names.get(place, "") for place in places]
         columns = [body.columns.get(place) or [""] * len(body) for place in places]
-        header_texts = [names.get(place, "") for place in places]
         if sections and not any(columns[0]):
             columns[0] = sections
         elif sections:
-            header_texts, columns = [*header_texts, _SECTION], [*columns, sections]
-        self._fill_labels(header_texts, columns, places)
+            header, columns = [*header, _SECTION], [*columns, sections]
+        self._fill_labels(header, columns, places)
+        column_at = {place: column for column, place in enumerate(places)}
         left_out = [
-            LeftOut(
-                f"line {line.number}",
-                reason,
-                line.texts,
-                [c for c, place in enumerate(places) if could_be_data and place in line.cells],
-            )
-            for line, reason, could_be_data in sorted(
-                self._left_out, key=lambda part: part[0].number
-            )
+            part._replace(columns=[column_at[p] for p in part.columns if p in column_at])
+            for _, part in sorted(self._left_out.items())
         ]
         ambiguities = [
-            Ambiguity(column, ~View(0), reason)
-            for concerned, reason in self._ambiguities
-            for column, place in enumerate(places)
-            if concerned in (None, place)
+            ambiguity._replace(column=column_at[ambiguity.column])
+            for ambiguity in self._ambiguities
+            if ambiguity.column in column_at
         ]
-        return Grid(header_texts, columns, left_out, ambiguities)
+        return Grid(header, columns, left_out, ambiguities)
 
     def _leave_out(self, lines: Iterable[Line], reason: str) -> None:
-        is_guess = reason in (_NOTE, _HEADING)
-        self._left_out += [(line, reason, is_guess and not is_marked_note(line)) for line in lines]
+        for line in lines:
+            could_be_data = reason in (_NOTE, _HEADING) and not is_marked_note(line)
+            places = list(line.cells) if could_be_data else []
+            self._left_out[line.number] = LeftOut(f"line {line.number}", reason, line.texts, places)
+
+    def _doubt(self, places: Iterable[int], reason: str) -> None:
+        self._ambiguities += [Ambiguity(place, ~View(0), reason) for place in places]
 
     def _head(self) -> tuple[list[Line], list[Line], dict[int, str]]:
         """The lines above the header, those of the header, and the name of each column."""
@@ -168,7 +168,7 @@ class _TableReader:
                 f"Line {number} could be the header or the first row. Pass --header-line {number} "
                 "if it is the header, or --header-line 0 if the table has none."
             )
-            self._ambiguities.append((None, reason))
+            self._doubt(sheet.columns, reason)
         names, height = header_names(lines)
         self._leave_out(lines[1:height], "a further row of the header")
         return titles, lines[:height], names
@@ -230,7 +230,7 @@ class _TableReader:
             f"Line {line.number} ({line.lead[:40]!r}) could be {guess} or a row that lacks its "
             "values. Pass --lone-cells drop to leave such lines out, or --lone-cells keep."
         )
-        self._ambiguities.append((min(line.cells), reason))
+        self._doubt(line.cells, reason)
 
     def _check_lengths(self, body: Sheet, length: int) -> None:
         """A delimiter too many or too few moves cells into the wrong columns."""
@@ -251,7 +251,7 @@ class _TableReader:
                     f"Line {line.number} has {line.length} cells where the header has {length}, "
                     "and its last does not fit its column. Add the delimiter that it lacks."
                 )
-                self._ambiguities += [(other, reason) for other in body.columns if other >= place]
+                self._doubt((other for other in body.columns if other >= place), reason)
                 return
 
     def _fill_labels(
@@ -273,7 +273,7 @@ class _TableReader:
                     "missing, or repeat the label above them. Pass --blank-labels fill if they "
                     "repeat it, or --blank-labels keep."
                 )
-                self._ambiguities.append((places[column], reason))
+                self._doubt([places[column]], reason)
             if not repeats:
                 return
             columns[column] = groups.fill_down(columns[column], is_data)

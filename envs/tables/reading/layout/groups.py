@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, compress, pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -81,8 +81,9 @@ def sections(body: Sheet, headings: Ints, first: str) -> list[str]:
 
 def fill_down(cells: Sequence[str], rows: Flags) -> list[str]:
     """The cells, with those of the empty ones in these rows taken from above."""
-    above = accumulate(cells, lambda label, cell: cell or label)
-    return [new if fill else old for new, old, fill in zip(above, cells, rows, strict=True)]
+    places = np.arange(len(cells))
+    sources = np.where(rows, np.maximum.accumulate(places * filled(cells)), places)
+    return [cells[source] for source in sources.tolist()]
 
 
 def label_columns(header: Sequence[str], columns: Sequence[Sequence[str]]) -> Iterator[int]:

@@ -216,7 +216,7 @@ def _continues_header(header: Line, line: Line, below: Sequence[Line]) -> bool:
     first = min(min(other.cells) for other in (header, line, *below))
     return (
         bool(gaps - {first} or (gaps and named > 1))
-        or (line.cells.get(first, "-") == "-" and fill[first] == len(below))
+        or (line.cells.get(first, "-") == "-" and first in below[0].cells)
         or all(map(_UNIT.fullmatch, line.texts))
     )
 

@@ -61,7 +61,7 @@ def kind_of(cell: str) -> CellKind:
 
 def kinds_in(lines: Iterable[Line]) -> dict[int, set[CellKind]]:
     """The kinds of cell in each column that has a value."""
-    kinds = defaultdict(set)
+    kinds: defaultdict[int, set[CellKind]] = defaultdict(set)
     for line in lines:
         for column, cell in line.cells.items():
             if (kind := kind_of(cell)) is not CellKind.EMPTY:

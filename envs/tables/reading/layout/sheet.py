@@ -16,6 +16,7 @@ _SHARED_TEXTS = 1 << 15
 
 # A row's number in its file, and its cells: all of them, or those that are filled, by column.
 NumberedRow = tuple[int, Sequence[str] | Mapping[int, str]]
+_Cells = list[str] | dict[int, str]
 
 
 class Line(NamedTuple):
@@ -74,7 +75,7 @@ class Sheet:
         while batch := list(islice(filled_rows, _BATCH)):
             if len(shared) > _SHARED_TEXTS:
                 shared.clear()
-            by_column = _transposed([cells for _, _, cells in batch])
+            by_column = _transposed([cells for _, _, cells in batch], origin)
             check_size(height - 2 * EXAMINED_ROWS, len(columns.keys() | by_column.keys()), origin)
             for place, cells in by_column.items():
                 column = columns.setdefault(place, [])
@@ -108,8 +109,9 @@ class Sheet:
     def between(self, start: int, end: int) -> "Sheet":
         if (start, end) == (0, len(self)):
             return self
-        marks = (marks[start:end] for marks in (self.numbers, self.lengths, self.follows_gap))
-        return Sheet({place: cells[start:end] for place, cells in self.columns.items()}, *marks)
+        rows = slice(start, end)
+        columns = {place: cells[rows] for place, cells in self.columns.items()}
+        return Sheet(columns, self.numbers[rows], self.lengths[rows], self.follows_gap[rows])
 
     def only_columns(self, places: Iterable[int]) -> "Sheet":
         columns = {place: self.columns[place] for place in places}
@@ -141,13 +143,11 @@ def filled(cells: Iterable[str]) -> Flags:
     return np.fromiter(map(bool, cells), np.bool_)
 
 
-def _filled_rows(
-    rows: Iterable[NumberedRow],
-) -> Iterator[tuple[int, bool, list[str] | dict[int, str]]]:
+def _filled_rows(rows: Iterable[NumberedRow]) -> Iterator[tuple[int, bool, _Cells]]:
     """The number of each, whether it follows an empty row, and its cells."""
     gap = False
     for number, row in rows:
-        cells: list[str] | dict[int, str]
+        cells: _Cells
         if isinstance(row, Mapping):
             cells = {place: text for place, cell in row.items() if (text := cell.strip())}
         elif not any(cells := list(map(str.strip, row))):
@@ -157,19 +157,20 @@ def _filled_rows(
         gap = not cells
 
 
-def _length(row: list[str] | dict[int, str]) -> int:
+def _length(row: _Cells) -> int:
     """A row that is given by column has no end."""
     return len(row) if isinstance(row, list) else np.iinfo(np.int32).max
 
 
-def _transposed(rows: Sequence[list[str] | dict[int, str]]) -> dict[int, Sequence[str]]:
+def _transposed(rows: Sequence[_Cells], origin: str) -> dict[int, Sequence[str]]:
     """The columns that hold anything."""
-    if all(isinstance(row, list) and len(row) <= MAX_COLUMNS for row in rows):
-        columns = enumerate(zip_longest(*rows, fillvalue=""))
+    short_rows = [row for row in rows if isinstance(row, list) and len(row) <= MAX_COLUMNS]
+    if len(short_rows) == len(rows):
+        columns = enumerate(zip_longest(*short_rows, fillvalue=""))
         return {place: cells for place, cells in columns if any(cells)}
     by_place = [
         row if isinstance(row, dict) else dict(compress(enumerate(row), row)) for row in rows
     ]
-    # One column too many is enough for a refusal.
-    places = islice(set().union(*by_place), 8 * MAX_COLUMNS)
+    places = set[int]().union(*by_place)
+    check_size(0, len(places), origin)
     return {place: [row.get(place, "") for row in by_place] for place in places}

@@ -5,7 +5,6 @@ from itertools import pairwise, takewhile
 
 import numpy as np
 
-from rlsys.envs.arrays import Ints
 from rlsys.envs.tables.reading.layout.header import first_row, header_names, is_table
 from rlsys.envs.tables.reading.layout.kinds import (
     WITH_DIGITS,
@@ -91,7 +90,8 @@ def _has_other_names(
     line: Line, header: Line, above: Sequence[Line], below: Sequence[Line], is_apart: bool
 ) -> bool:
     words = set()  # Those that stand where the table above has digits.
-    for column, kinds in kinds_in(above).items():
+    kinds_above = kinds_in(above)
+    for column, kinds in kinds_above.items():
         cell = line.cells.get(column, "")
         if kinds <= WITH_DIGITS and kind_of(cell) in kinds:
             return False
@@ -100,17 +100,18 @@ def _has_other_names(
         if kinds <= WITH_DIGITS and kind_of(cell) is not CellKind.EMPTY and not is_remark:
             words.add(cell)
     known = [cell for cell in line.texts if is_column_name(cell) or cell in header.texts]
-    is_known = 2 * len(known) >= len(line.cells)
+    # In `Ada, Manager`, such a name is a value.
+    is_known = 2 * len(known) + (line.lead in known) > len(line.cells)
     if not is_apart:
         return bool(words) and (is_known or (len(words) > 1 and named_columns(line, below) > 1))
-    is_wider = len(line.cells.keys() - {c for other in (header, *above) for c in other.cells}) > 0
+    is_wider = not line.cells.keys() <= {c for other in (header, *above) for c in other.cells}
     is_shorter = all(other.length == line.length < header.length for other in below) and all(
         other.length == header.length for other in above
     )
     heads_digits = any(
         kinds <= WITH_DIGITS
         and kind_of(line.cells.get(column, "")) is CellKind.WORDS
-        and not kinds_in(above).get(column, kinds) <= WITH_DIGITS
+        and not kinds_above.get(column, kinds) <= WITH_DIGITS
         for column, kinds in kinds_in(below).items()
     )
     return bool(words) or is_known or is_wider or is_shorter or heads_digits
@@ -142,29 +143,32 @@ def _split_beside(sheet: Sheet) -> Iterator[Sheet]:
 def _are_apart(left: Sheet, right: Sheet) -> bool:
     if left.is_lone.all() or right.is_lone.all():
         return False
-    (left_header, left_rows), (right_header, right_rows) = _extent(left), _extent(right)
-    if not np.array_equal(right_rows, left_rows[: len(right_rows)]):
-        is_lower = left_header.number != right_header.number
-        return is_lower or not np.isin(right_rows, left_rows).all()
-    # Further columns of the same table may lack their last cells, but have no labels of their own.
-    labels = right.columns[min(right_header.cells)][-len(right_rows) :]
-    has_labels = all(labels) and not is_amount(labels[-1])
-    if len(right_rows) < len(left_rows):
-        return has_labels or 2 * len(right_rows) < len(left_rows)
+    (left_header, left_body), (right_header, right_body) = _extent(left), _extent(right)
+    rows, left_rows = right_body.numbers, left_body.numbers
+    ends_early = len(rows) < len(left_rows) and np.array_equal(rows, left_rows[: len(rows)])
+    if left_header.number != right_header.number and not np.array_equal(rows, left_rows):
+        return True
+    # Further columns of the same table may lack their last cells, or hold a total that has no
+    # label, but they have no labels of their own.
+    labels = right_body.columns.get(min(right_header.cells), [""])
+    if not all(labels) or is_amount(labels[-1]):
+        is_longer = len(np.setdiff1d(rows, left.numbers)) > 1 and rows[-1] > left.numbers[-1]
+        return is_longer or (ends_early and 2 * len(rows) < len(left_rows))
+    if ends_early or rows[-1] > left_rows.max(initial=0):
+        return True
     have_titles = left.numbers[0] < left_header.number and right.numbers[0] < right_header.number
-    return has_labels and (have_titles or left_header.lead == right_header.lead)
+    return have_titles or left_header.lead == right_header.lead
 
 
-def _extent(sheet: Sheet) -> tuple[Line, Ints]:
-    """A table's header, and the numbers of its rows down to the last that is no note or total."""
+def _extent(sheet: Sheet) -> tuple[Line, Sheet]:
+    """A table's header, and its rows down to the last that is no note or total."""
     start, end = first_row(sheet, 0, len(sheet)), len(sheet)
-    header = sheet.line(start)
-    names = sheet.lines(start, start + EXAMINED_ROWS)
-    start += header_names(names)[1]
+    lines = sheet.lines(start, start + EXAMINED_ROWS)
+    start += header_names(lines)[1]
     while end > start + 1:
         last = sheet.line(end - 1)
         is_note = is_marked_note(last) or (last.follows_gap and len(last.cells) == 1)
         if not is_note and not label_of(last.lead):
             break
         end -= 1
-    return header, sheet.numbers[start:end]
+    return lines[0], sheet.between(start, end)

@@ -140,7 +140,7 @@ def _read(texts: Sequence[str]) -> Floats:
     column = Column(texts)
     both = [column.shapes.read(partial(numbers_in, comma))[:, 0] for comma in (False, True)]
     numbers = column.spread(np.column_stack(both)).T
-    return numbers[:1] if np.array_equal(*numbers, equal_nan=True) else numbers
+    return numbers[:1] if np.array_equal(numbers[0], numbers[1], equal_nan=True) else numbers
 
 
 def _agreeing_digits(statistic: Statistic, claim: float, terms: Floats) -> int:

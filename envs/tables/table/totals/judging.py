@@ -35,7 +35,8 @@ def find_totals(
     header: Sequence[str], columns: Columns, conventions: Conventions
 ) -> tuple[dict[int, LeftOut], list[Ambiguity]]:
     """The rows that sum up others, and the columns on which an undecided row bears."""
-    left_out, reasons = {}, {}
+    left_out: dict[int, LeftOut] = {}
+    reasons: dict[int, str] = {}
     found = {} if conventions.totals == "keep" else summary_rows(columns)
     for row, (statistic, is_sure) in sorted(found.items()):
         cells = [column[row] for column in columns]
