@@ -5,6 +5,7 @@ the inputs are made up or are the example sets. Run it alone on the machine.
 """
 
 import argparse
+import gzip
 import os
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 import pandas as pd
+import xlsxwriter
 from timing import watched
 
 import rlsys
@@ -59,8 +61,8 @@ def parcels(height: int, width: int) -> pd.DataFrame:
     )
 
 
-def command(label: str, *arguments: object) -> None:
-    _, wall, _, peak = watched(*arguments)
+def command(label: str, *arguments: object, status: int = 0) -> None:
+    _, wall, _, peak = watched(*arguments, status=status)
     print(f"{label}: {wall:.1f} s, {peak:.2f} GB", flush=True)
 
 
@@ -103,6 +105,26 @@ def asking(folder: Path) -> None:
         asked.to_csv(path := folder / "questions.csv", index=False)
         command(f"qa predict, {len(asked):,} questions", "qa", "predict", path)
         command(f"qa evaluate, {len(asked):,} questions", "qa", "evaluate", "--data", path)
+
+
+def bounds(folder: Path) -> None:
+    """Ten times the rows, small files that stand for large tables, and refusals."""
+    for height in (100_000, 1_000_000):
+        parcels(height, 50).to_csv(path := folder / "parcels.csv", index=False)
+        command(f"qa ask, {height:,} by 50, csv", "qa", "ask", path, QUESTIONS[1])
+    with path.open("a") as file:
+        parcels(1000, 50).to_csv(file, header=False, index=False)
+    command("refusing 1,001,000 by 50, csv", "qa", "ask", path, QUESTIONS[1], status=1)
+    (path := folder / "bomb.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 10**6) * 1000)
+    command("refusing 4 GB packed into 4 MB", "qa", "ask", path, QUESTIONS[1], status=1)
+
+    with xlsxwriter.Workbook(path := folder / "sparse.xlsx") as book:
+        sheet, terms = book.add_worksheet(), "terms apply " * 2500
+        for row in range(300_000):
+            sheet.write_row(row, 0, [terms, row % 9] if row else ["Terms", "Fee"])
+        sheet.write("XFD1048576", "stray")
+    label = "qa ask, 300,000 repeats of 30 kB and a stray cell, xlsx"
+    command(label, "qa", "ask", path, "What is the total fee?")
 
 
 def parsing(folder: Path) -> None:
@@ -172,7 +194,8 @@ def environments(_: Path) -> None:
 
 
 PARTS = {
-    part.__name__: part for part in (first_calls, asking, parsing, training, python, environments)
+    part.__name__: part
+    for part in (first_calls, asking, bounds, parsing, training, python, environments)
 }
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ def time_learning(workers: Any) -> list[float]:
     return times
 
 
-def watched(*arguments: object) -> tuple[str, float, float, float]:
+def watched(*arguments: object, status: int = 0) -> tuple[str, float, float, float]:
     """A command's output, wall and CPU seconds, and the peak GB of all its processes together."""
     start, peak, cpu = time.monotonic(), 0, {}
     with tempfile.TemporaryFile("w+") as output:
@@ -47,7 +47,7 @@ def watched(*arguments: object) -> tuple[str, float, float, float]:
                 cpu |= {process.pid: sum(process.cpu_times()[:2]) for process in family}
             with suppress(psutil.TimeoutExpired):
                 command.wait(0.25)
-        if command.returncode:
+        if command.returncode != status:
             raise SystemExit(f"rlsys {arguments} failed")
         output.seek(0)
         return output.read(), time.monotonic() - start, sum(cpu.values()), peak / 1e9

@@ -5,8 +5,11 @@ from itertools import compress, count
 from operator import not_
 from typing import NamedTuple
 
+import numpy as np
+
 from rlsys.envs.errors import TableError
 from rlsys.envs.tables.table.caveats import Ambiguity, LeftOut
+from rlsys.envs.tables.table.packed import only_rows
 
 MAX_BYTES = 1_000_000_000
 MAX_ROWS = 5_000_000
@@ -49,11 +52,11 @@ def check_unpacked(size: int, packed: int, origin: str) -> None:
 
 
 def check_spread(cells: int, written: int, origin: str) -> None:
-    """Refuse a table that has far more cells than its file writes out."""
+    """Refuse a table that has far more cells than its file has cells or bytes."""
     if cells > max(_HARMLESS_CELLS, _MOST_SPREAD * written):
         raise TableError(
-            f"{origin}: {written:,} cells are scattered or repeated over {cells:,}, but the limit "
-            f"is {_MOST_SPREAD} times as many. Look for stray cells far from the table."
+            f"{origin}: its few cells are scattered or repeated over {cells:,}, but the limit is "
+            f"{_MOST_SPREAD} times what it writes out. Look for stray cells far from the table."
         )
 
 
@@ -66,20 +69,16 @@ def without_blanks(grid: Grid, origin: str) -> Grid:
     named = zip(grid.header, grid.columns, strict=True)
     used = [bool(name.strip()) or not is_blank(cells) for name, cells in named]
     header, columns = tuple(compress(grid.header, used)), list(compress(grid.columns, used))
-    blank: Sequence[int] = range(len(columns[0]) if columns else 0)
-    height = len(blank)
+    height = len(columns[0]) if columns else 0
+    blank = np.arange(height)
     for column in columns:
-        if len(blank) == height:
-            blank = list(compress(count(), map(not_, map(str.strip, column))))
-        else:
-            blank = [row for row in blank if not column[row].strip()]
+        cells = column if len(blank) == height else map(column.__getitem__, blank.tolist())
+        blank = blank[np.fromiter(map(not_, map(str.strip, cells)), np.bool_)]
     if len(blank) == height:
         raise TableError(f"{origin}: a table needs a header and at least one row")
-    if blank:
-        kept = [True] * height
-        for row in blank:
-            kept[row] = False
-        columns = [list(compress(column, kept)) for column in columns]
+    if len(blank):
+        kept = ~np.isin(np.arange(height), blank)
+        columns = [only_rows(column, kept) for column in columns]
     places = {old: new for new, old in enumerate(compress(count(), used))}
     left_out = [
         part._replace(columns=[places[old] for old in part.columns if old in places])

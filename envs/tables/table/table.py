@@ -4,7 +4,7 @@ import copy
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import compress, count
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from rlsys.envs.tables.table.cells.units import Unit
 from rlsys.envs.tables.table.columns.column import Column
 from rlsys.envs.tables.table.columns.meanings import read_columns
 from rlsys.envs.tables.table.conventions import Conventions
+from rlsys.envs.tables.table.packed import PackedTexts, only_rows
 from rlsys.envs.tables.table.totals import find_totals
 from rlsys.envs.tables.table.views import View
 from rlsys.envs.tables.table.wordindex import WordIndex
@@ -75,10 +76,10 @@ class Table:
         self.left_out = [*left_out, *(totals[row] for row in self.total_rows)]
         self.ambiguities = [*ambiguities, *unsure]
         if totals:
-            kept = [row not in totals for row in self.source_rows]
-            self.source_rows = list(compress(self.source_rows, kept))
-            columns = [tuple(compress(column, kept)) for column in columns]
-        self.columns = tuple(map(tuple, columns))
+            kept = ~np.isin(self.source_rows, self.total_rows)
+            self.source_rows = np.flatnonzero(kept).tolist()
+            columns = [only_rows(column, kept) for column in columns]
+        self.columns = tuple(c if isinstance(c, PackedTexts) else tuple(c) for c in columns)
         self.row_count = len(self.source_rows)
 
         read = list(map(Column, self.columns, self.names, count()))

@@ -20,6 +20,9 @@ _FOREIGN_MARK = re.compile(r"[^\w\x00-\x7f]")
 _SPACE, _MINUS, _POINT, _COMMA, _COLON, _ZERO, _APOSTROPHE = b" -.,:0'"
 _PLUS, _SHARP, _A, _B, _S = b"+#abs"
 _ST, _ND, _RD, _TH = map(int.from_bytes, (b"st", b"nd", b"rd", b"th"))
+# Past this many words, to look each numeral up among all the others would miss the cache.
+_MOST_INTERNED = 1 << 16
+_RECENT_NUMERALS = 1 << 14
 _MARK, _UNDERSCORE, _DIGIT, _LETTER = range(4)
 _CLASSES = np.full(256, _LETTER, np.uint8)
 _CLASSES[:128] = [
@@ -31,7 +34,7 @@ class WordIndex:
     """Built from each column's distinct folded cells, one to a line.
 
     Attributes:
-        ids: The words of all those cells. Numerals with one key have one id.
+        ids: The words of all those cells. In a large table, equal numerals may differ in id.
         starts: [cell + 1] where each cell's words begin.
         column_starts: [column + 1] where each column's cells begin.
     """
@@ -88,8 +91,7 @@ class WordIndex:
         firsts: dict[str, int] = {}
         for place, (word, key) in enumerate(zip(phrase, keys, strict=True), start=1):
             if firsts.setdefault(key, place) == place:
-                for word_id in self._ids_of(word):
-                    places[word_id] = place
+                places[self._ids_of(word)] = place
         asked = np.array([firsts[key] for key in keys], np.int32)
         _find_runs(self.ids, self.starts, columns, places, asked, longest, holds)
 
@@ -229,29 +231,41 @@ def _split(text: Bytes, cell_count: int) -> tuple[np.ndarray, ...]:
     ids, starts = np.empty(room, np.int32), np.empty(cell_count + 1, np.int64)
     hashes, leads = np.empty(room, np.int64), np.empty(room, np.uint16)
     spelled, ends = np.empty(room, np.uint8), np.empty(room, np.int64)
-    slots = np.empty(0, np.int32)
-    at, cell, count, known = 1, 0, 0, 0
+    slots, recent = np.full(2048, -1, np.int32), np.empty(0, np.int32)
+    at, cell, count, known, interned = 1, 0, 0, 0, 0
     starts[0] = ends[0] = 0
     while cell < cell_count:
-        if 2 * known >= len(slots):
-            slots = np.full(max(2048, 4 * len(slots)), -1, np.int32)
-            for word in range(known):
-                slots[slot_of(hashes[word], slots, hashes)] = word
+        if 2 * interned >= len(slots):
+            old, slots = slots, np.full(4 * len(slots), -1, np.int32)
+            for word in old:
+                if word >= 0:
+                    slots[slot_of(hashes[word], slots, hashes)] = word
+        if known == _MOST_INTERNED and not len(recent):
+            recent = np.zeros(_RECENT_NUMERALS, np.int32)
         end, mixed = (at, 0) if text[at] <= _SPACE else _next_word(text, at)
         if end == at:
             cell += text[at] == NEWLINE
             starts[cell] = count if text[at] == NEWLINE else starts[cell]
             at += 1
             continue
-        slot = slot_of(mixed, slots, hashes)
-        if slots[slot] < 0:
-            slots[slot], hashes[known], ends[known + 1] = known, mixed, ends[known] + end - at
-            lead = 256 * text[at] + text[at + 1] * (end - at > 1)
-            leads[known] = lead * (_CLASSES[text[at]] == _LETTER)
+        is_lettered = _CLASSES[text[at]] == _LETTER
+        if is_lettered or not len(recent):
+            slot = slot_of(mixed, slots, hashes)
+            if slots[slot] < 0:
+                slots[slot], interned = known, interned + 1
+            word = slots[slot]
+        else:
+            slot = mixed >> 16 & (_RECENT_NUMERALS - 1)
+            if hashes[recent[slot]] != mixed:
+                recent[slot] = known
+            word = recent[slot]
+        if word == known:
+            hashes[known], ends[known + 1] = mixed, ends[known] + end - at
+            leads[known] = (256 * text[at] + text[at + 1] * (end - at > 1)) * is_lettered
             for offset in range(end - at):
                 spelled[ends[known] + offset] = text[at + offset]
             known += 1
-        ids[count] = slots[slot]
+        ids[count] = word
         at, count = end + 2 * _is_possessive(text, end), count + 1
     return (
         ids[:count],

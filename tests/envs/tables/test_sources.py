@@ -152,6 +152,17 @@ def test_frames_of_polars_and_arrow_and_their_files(tmp_path):
         }
 
 
+def test_small_parquet_files_that_would_fill_the_memory_are_refused(tmp_path):
+    texts = pa.DictionaryArray.from_arrays([0] * 1000, ["long " * 6000])
+    for columns, message in [
+        ({"a": pa.nulls(4_000_000)}, "repeated over 4,000,000"),
+        ({"a": pa.ListArray.from_arrays(list(range(1001)), texts)}, "unpacks to 30 MB"),
+    ]:
+        pq.write_table(pa.table(columns), tmp_path / "t.parquet", store_schema=False)
+        with pytest.raises(TableError, match=message):
+            read_table(tmp_path / "t.parquet")
+
+
 def test_frames_past_the_limit_are_refused(tmp_path):
     table = pa.table({"a": pa.nulls(grid.MAX_ROWS + 1)})
     pq.write_table(table, tmp_path / "t.parquet")

@@ -9,12 +9,14 @@ from typing import Any
 
 from rlsys.envs.errors import TableError
 from rlsys.envs.tables.reading import layout
-from rlsys.envs.tables.reading.grid import Grid, check_size, is_blank, most_rows
+from rlsys.envs.tables.reading.formats.transposing import transpose
+from rlsys.envs.tables.reading.grid import Grid, is_blank
 from rlsys.envs.tables.reading.sources import Source
 
 # In a tie the first wins: cells hold commas more often than semicolons or tabs.
 _DELIMITERS = "\t;,|"
 _SNIFFED_CHARACTERS = 1 << 20
+_FEWEST_TRANSPOSED = 1 << 20
 _LINE = re.compile(r".*\n|.+")
 _DECLARED_DELIMITER = re.compile(r'"?sep=([^\w\n" ])"?[,;\t]*\n', re.IGNORECASE)
 _MARKUP = re.compile(r"\s*<(?:!doctype|html|\?xml|table)\b", re.IGNORECASE)
@@ -27,7 +29,7 @@ class _QuoteError(TableError):
 
 
 def read_delimited(source: Source) -> Grid:
-    text, origin, options = source.text(), source.origin, source.options
+    text, origin = source.text(), source.origin
     if _MARKUP.match(text):
         raise TableError(f"{origin}: holds HTML or XML. Save the table as CSV or XLSX.")
     if declared := _DECLARED_DELIMITER.match(text):
@@ -36,25 +38,27 @@ def read_delimited(source: Source) -> Grid:
     else:
         delimiter = _delimiter(text, "\t" if source.suffix in {".tsv", ".tab"} else ",")
     try:
-        return _read(text, origin, options, delimiter=delimiter, skipinitialspace=True)
+        return _read(text, delimiter, source, has_quotes=True)
     except _QuoteError:
         if delimiter != "\t":
             raise
     # Spreadsheets quote the cells of a TSV file, but most other programs write them as they are.
-    return _read(text, origin, options, delimiter=delimiter, quoting=csv.QUOTE_NONE)
+    return _read(text, delimiter, source, has_quotes=False)
 
 
-def _read(text: str, origin: str, options: layout.LayoutOptions, **dialect: Any) -> Grid:
-    def filled_rows() -> Iterator[list[str]]:
-        return (row for _, row in split_rows(text, origin, **dialect) if not is_blank(row))
-
-    head = islice(filled_rows(), layout.EXAMINED_ROWS)
-    width = max((len(row) - row.count("") for row in head), default=0)
-    # A file that may be too long is counted before any of it is kept.
-    if text.count("\n") > (most := most_rows(width) + layout.EXAMINED_ROWS):
-        count = sum(1 for _ in islice(filled_rows(), most + 1))
-        check_size(count - layout.EXAMINED_ROWS, width, origin)
-    return layout.find_table(split_rows(text, origin, **dialect), origin, options)
+def _read(text: str, delimiter: str, source: Source, has_quotes: bool) -> Grid:
+    raw, origin, options = source.content, source.origin, source.options
+    if len(text) >= _FEWEST_TRANSPOSED and delimiter.isascii():
+        # Mostly, decoding has changed nothing, and a copy of a large file is dear.
+        is_unchanged = len(text) == len(raw) and text.isascii() and b"\r" not in raw
+        content = raw if is_unchanged else text.encode(errors="replace")
+        if found := transpose(content, delimiter, has_quotes, origin):
+            cells, numbers, lengths = found
+            return layout.find_table_in_columns(cells, numbers, origin, options, lengths)
+    dialect = {"skipinitialspace": True} if has_quotes else {"quoting": csv.QUOTE_NONE}
+    return layout.find_table(
+        split_rows(text, origin, delimiter=delimiter, **dialect), origin, options
+    )
 
 
 def split_rows(text: str, origin: str, **dialect: Any) -> Iterator[tuple[int, list[str]]]:

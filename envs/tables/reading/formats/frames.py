@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, time
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from rlsys.envs.tables.reading.grid import (
     MAX_CELLS,
     Grid,
     check_size,
+    check_spread,
     check_unpacked,
     most_rows,
 )
@@ -72,21 +72,26 @@ def _parquet_table(content: pa.Buffer, origin: str) -> pa.Table:
     chunks = [group.column(c) for group in groups for c in range(group.num_columns)]
     if (values := sum(chunk.num_values for chunk in chunks)) > MAX_CELLS:
         raise TableError(f"{origin}: its lists hold {values:,} values, but {LIMITS}")
+    check_spread(values, len(content), origin)
     check_unpacked(sum(chunk.total_uncompressed_size for chunk in chunks), len(content), origin)
     # Read as dictionaries, texts take their room once, however many rows repeat them.
     leaves = list(map(metadata.schema.column, range(metadata.num_columns)))
     texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
     file = pq.ParquetFile(pa.BufferReader(content), read_dictionary=texts)
-    # pandas stores a plain index as its two ends, so all of its rows must stay.
-    batches = file.iter_batches()
-    return _gathered(
-        batches if file.schema_arrow.pandas_metadata else map(_filled, batches), origin
-    )
+    table = file.read()
+    # A list is written out in each row, so there its texts do take room each time.
+    lists = (column for column in table.flatten().columns if pa.types.is_nested(column.type))
+    check_unpacked(sum(_text_bytes(part) for c in lists for part in c.chunks), len(content), origin)
+    return table
 
 
-def _filled(batch: pa.RecordBatch) -> pa.RecordBatch:
-    is_filled = reduce(pc.or_, map(pc.is_valid, batch.columns))
-    return batch.filter(is_filled) if is_filled.false_count else batch
+def _text_bytes(values: pa.Array) -> int:
+    """The size of the texts that its dictionaries stand for."""
+    if pa.types.is_dictionary(values.type):
+        return pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
+    if pa.types.is_struct(values.type):
+        return sum(map(_text_bytes, values.flatten()))
+    return _text_bytes(values.values) if pa.types.is_nested(values.type) else 0
 
 
 def _ipc_table(content: pa.Buffer, origin: str) -> pa.Table:

@@ -9,6 +9,7 @@ import numpy as np
 
 from rlsys.envs.arrays import Flags, Ints
 from rlsys.envs.tables.reading.grid import MAX_COLUMNS, check_size
+from rlsys.envs.tables.table.packed import only_rows
 
 EXAMINED_ROWS = 100
 _BATCH = 512
@@ -120,8 +121,7 @@ class Sheet:
     def only_rows(self, kept: Flags) -> "Sheet":
         if kept.all():
             return self
-        flags = kept.tolist()
-        columns = {place: list(compress(cells, flags)) for place, cells in self.columns.items()}
+        columns = {place: only_rows(cells, kept) for place, cells in self.columns.items()}
         return Sheet(columns, self.numbers[kept], self.lengths[kept], self.follows_gap[kept])
 
     def without_empty_rows(self) -> "Sheet":

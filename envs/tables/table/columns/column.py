@@ -19,6 +19,7 @@ from rlsys.envs.tables.table.cells.units import NO_UNIT, Unit
 from rlsys.envs.tables.table.columns.missing import find_missing
 from rlsys.envs.tables.table.columns.shapes import FEWEST_CELLS, Shapes
 from rlsys.envs.tables.table.interning import number_lines
+from rlsys.envs.tables.table.packed import PackedTexts, joined
 from rlsys.envs.tables.table.views import Reading, View
 
 SAMPLED_CELLS = 200
@@ -139,6 +140,8 @@ def _first_rows(groups: Ints, group_count: int, codes: Ints, missing: Flags) -> 
 
 def _distinct(texts: Sequence[str]) -> tuple[Sequence[str], Ints]:
     """The distinct texts in order, and which of them each text is."""
+    if isinstance(texts, PackedTexts):
+        return texts.distinct()
     if len(texts) > FEWEST_CELLS:
         probe = texts[:: len(texts) // FEWEST_CELLS]
         if len(set(probe)) > _DISTINCT_SHARE * len(probe):
@@ -150,7 +153,7 @@ def _distinct(texts: Sequence[str]) -> tuple[Sequence[str], Ints]:
 
 def _fold_cells(texts: Sequence[str]) -> str:
     """The texts folded, one to a line."""
-    lines = words.fold_long("\n".join(texts))
+    lines = words.fold_long(joined(texts))
     if lines.count("\n") >= len(texts):
         return "\n".join([_tidy(words.fold(text)) for text in texts])
     return lines if _is_tidy(f"\n{lines}\n") else "\n".join(map(_tidy, lines.split("\n")))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from openpyxl.utils import column_index_from_string
 
 from rlsys.envs.arrays import Ints
-from rlsys.envs.tables.reading.grid import check_size, check_spread
+from rlsys.envs.tables.reading.grid import check_spread
 
 BARE = ("", "")
 # As Excel and OpenDocument write it: SUM(B2:B9), SUM([.B2:.B9]).
@@ -93,7 +93,6 @@ def read_sheet(sheet: Sheet, origin: str, keeps_totals: bool) -> SheetText:
     known = defaultdict(count(1).__next__, {SheetCell(""): 0})
     rows, columns, found = array("i"), array("i"), array("i")
     for place, row in sheet.rows():
-        check_size(0, len(row), origin)
         rows.fromlist([place] * len(row))
         columns.fromlist(list(row))
         found.fromlist(list(map(known.__getitem__, row.values())))
@@ -138,9 +137,15 @@ def _unsaved_totals(cells: Sequence[SheetCell], codes: Ints, columns: Ints) -> l
 
 def _packed(places: Sequence[int]) -> tuple[Ints, Ints]:
     """The places that are used, and one of each gap between; and where each is among those."""
-    used = np.unique(np.asarray(places, np.int64))
-    kept = np.union1d(used, used[:-1] + 1)
+    used = _distinct(places)
+    kept = _distinct(np.append(used, used[:-1] + 1))
     return kept, kept.searchsorted(places)
+
+
+def _distinct(places: Sequence[int] | Ints) -> Ints:
+    """`np.unique` would hash them, which is slower for places that are nearly in order."""
+    ordered = np.sort(places)
+    return ordered[np.diff(ordered, prepend=-1) > 0]
 
 
 def _texts(cells: Sequence[SheetCell], codes: Ints) -> NDArray[np.object_]:
