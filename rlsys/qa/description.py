@@ -16,13 +16,7 @@ from rlsys.qa.answering.omissions import shortened
 _EXAMPLES = 3
 _CELLS_SEARCHED = 1000
 _MOST_LEFT_OUT_SHOWN = 20
-_ORDERED_BY = {
-    "number": View.NUMBER,
-    "duration": View.NUMBER,
-    "time": View.NUMBER,
-    "version": View.NUMBER,
-    "date": View.DATE,
-}
+_ORDERED_KINDS = ("number", "duration", "time", "version", "date")
 
 
 @dataclass(frozen=True)
@@ -31,7 +25,6 @@ class ColumnDescription:
 
     Attributes:
         missing: How many of its cells are empty, or stand for a missing value.
-        unread: How many others hold no value of its kind, and so are in no sum or order.
         examples: Its first different cells.
         range: The cells with its lowest and highest values, if its kind has an order.
         ambiguities: Why questions that depend on it may be declined.
@@ -41,7 +34,6 @@ class ColumnDescription:
     kind: str
     unit: str
     missing: int
-    unread: int
     examples: tuple[str, ...]
     range: tuple[str, str] | None
     ambiguities: tuple[str, ...]
@@ -67,7 +59,7 @@ class Description:
     left_out: tuple[OmissionDescription, ...]
 
     def __repr__(self) -> str:
-        titles = ("column", "kind", "unit", "missing", "unread", "cells")
+        titles = ("column", "kind", "unit", "missing", "cells")
         shown, more = self.left_out[:_MOST_LEFT_OUT_SHOWN], self.left_out[_MOST_LEFT_OUT_SHOWN:]
         ambiguities = dict.fromkeys(reason for c in self.columns for reason in c.ambiguities)
         lines = [
@@ -98,17 +90,16 @@ def describe(source: TableSource, **options: Any) -> Description:
 def _describe_column(table: Table, column: int) -> ColumnDescription:
     cells, kind, is_blank = table.columns[column], table.kinds[column], table.blank[column]
     filled = dict.fromkeys(map(str.strip, islice(compress(cells, ~is_blank), _CELLS_SEARCHED)))
-    unread, extremes = 0, None
-    if (field := Field(column, _ORDERED_BY.get(kind, View(0)))) in table.fields:
+    extremes = None
+    field = Field(column, View.DATE if kind == "date" else View.NUMBER)
+    if kind in _ORDERED_KINDS and field in table.fields:
         values = table.values[table.fields.index(field)]
-        unread = int((np.isnan(values) & ~is_blank).sum())
         extremes = cells[np.nanargmin(values)].strip(), cells[np.nanargmax(values)].strip()
     return ColumnDescription(
         name=table.names[column],
         kind=kind,
         unit=table.units[column],
         missing=int(is_blank.sum()),
-        unread=unread,
         examples=tuple(islice(filled, _EXAMPLES)),
         range=extremes,
         ambiguities=tuple(a.reason for a in table.ambiguities if a.column == column),
@@ -116,9 +107,8 @@ def _describe_column(table: Table, column: int) -> ColumnDescription:
 
 
 def _row(column: ColumnDescription) -> tuple[str, ...]:
-    counts = (f"{count:,}" if count else "" for count in (column.missing, column.unread))
     cells = (" to " if column.range else ", ").join(map(shortened, column.range or column.examples))
-    return column.name, column.kind, column.unit, *counts, cells
+    return column.name, column.kind, column.unit, f"{column.missing:,}", cells
 
 
 def _omission_line(omission: OmissionDescription) -> str:

@@ -138,12 +138,10 @@ class Answer:
         return csv_text([self.columns, *self.rows])
 
     def to_frame(self) -> "pd.DataFrame":
-        """The answer with its numbers, dates and truths typed. Other cells stay text."""
+        """The answer with its numbers, dates and truths typed. Text is as the table has it."""
         from rlsys.qa.answering.typed import typed_frame
 
-        frame = typed_frame(self._result, self.program)
-        frame.attrs["units"] = {c: u for c, u in zip(self.columns, self.units, strict=True) if u}
-        return frame
+        return typed_frame(self._result, self.program, self.units)
 
     def write_html(self, path: Path | str) -> None:
         """Write the page that explains the answer: the cells that it used, and the beam."""

@@ -1,10 +1,10 @@
 """The figures that a program computes: their units, and how a person would write them."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
 
-from rlsys.envs.tables.datasets.items import is_quantity
 from rlsys.envs.tables.language.declaration import Gives, Role
 from rlsys.envs.tables.language.operators import OPERATORS
 from rlsys.envs.tables.language.program import Program, Result, Step
@@ -21,20 +21,22 @@ _LEAST_SEPARATED = 10_000
 
 _WITHOUT_UNIT = {"count", "count_distinct", "count_difference", "correlation", "days_between"}
 _PICKS_A_CELL = {"number", "value", "maximum", "minimum"}
+_KEEPS_A_CLOCK = {"sum", "average", "median", "percentile", "difference"}
 
 
 def written(figures: Sequence[str], unit: str = "") -> list[str]:
     """A column of numbers, rounded and with their unit. An empty one stays empty."""
     numbers = {figure: Decimal(figure) for figure in figures if figure}
-    is_money = bool(unit) and unicodedata.category(unit[-1]) == "Sc" and "/" not in unit
+    # `million $` is written as in $5 million.
+    multiple, _, symbol = unit.rpartition(" ")
+    is_money = bool(re.fullmatch(r"\w*\W", symbol)) and unicodedata.category(symbol[-1]) == "Sc"
+    before, after = (symbol, multiple) if is_money else ("", unit)
+    after = after if after in ("", "%") else f" {after}"
     is_large = any(abs(number) >= _LEAST_SEPARATED for number in numbers.values())
     texts = {"": ""}
     for figure, number in numbers.items():
-        sign, digits = "-" * (number < 0), _digits(abs(number), is_large or is_money, is_money)
-        if is_money:
-            texts[figure] = f"{sign}{unit}{digits}"
-        else:
-            texts[figure] = f"{sign}{digits}{'' if unit in ('', '%') else ' '}{unit}"
+        digits = _digits(abs(number), is_large or is_money, has_cents=is_money and not multiple)
+        texts[figure] = f"{'-' * (number < 0)}{before}{digits}{after}"
     return [texts[figure] for figure in figures]
 
 
@@ -43,7 +45,8 @@ def _digits(number: Decimal, has_separators: bool, has_cents: bool) -> str:
         return f"{float(number):.{_LEAST_DIGITS}g}"
     decimals = len(f"{number:f}".partition(".")[2])
     if decimals > _EXACT_DECIMALS:
-        decimals = min(decimals, max(_LEAST_DECIMALS, _LEAST_DIGITS - 1 - number.adjusted()))
+        digits = 1 if has_cents and number >= 1 else _LEAST_DIGITS
+        decimals = min(decimals, max(_LEAST_DECIMALS, digits - 1 - number.adjusted()))
     elif has_cents and decimals == 1:
         decimals = 2
     return f"{number:{',' * has_separators}.{decimals}f}"
@@ -51,29 +54,37 @@ def _digits(number: Decimal, has_separators: bool, has_cents: bool) -> str:
 
 def shown_columns(result: Result, program: Program) -> list[Sequence[str]]:
     """The columns of a result for people to read. Cells and words stay as they are spelled."""
-    columns: list[Sequence[str]] = []
     by_column = zip(*result.rows, strict=True)
-    for texts, place, unit in zip(by_column, result.places, units(result, program), strict=True):
-        step = program.steps[place]
-        operator = OPERATORS[step.operator]
-        if operator.gives_cells or operator.gives is not Gives.NUMBER:
-            columns.append(texts)
-        elif operator.name in _PICKS_A_CELL and step.field != NONE:
-            columns.append(_as_cells(texts, unit, program.table, step.field))
-        else:
-            columns.append(written(texts, unit))
-    return columns
-
-
-def _as_cells(figures: Sequence[str], unit: str, table: Table, field: int) -> list[str]:
-    """Figures that were picked from cells, spelled as those are. The highest id is still an id."""
-    column, view = table.fields[field]
-    spellings = dict(zip(table.values[field].tolist(), table.columns[column], strict=True))
-    cells = (spellings.get(float(figure or "nan"), "").strip() for figure in figures)
     return [
-        cell if view is View.NUMBER and is_quantity(cell) else text
-        for cell, text in zip(cells, written(figures, unit), strict=True)
+        _shown(texts, unit, program.table, program.steps[place])
+        for texts, unit, place in zip(by_column, units(result, program), result.places, strict=True)
     ]
+
+
+def _shown(texts: Sequence[str], unit: str, table: Table, step: Step) -> Sequence[str]:
+    operator = OPERATORS[step.operator]
+    if operator.gives_cells or operator.gives is not Gives.NUMBER:
+        return texts
+    if unit or step.field == NONE or table.fields[step.field].view is not View.NUMBER:
+        return written(texts, unit)
+    column = table.fields[step.field].column
+    kind, cells = table.kinds[column], table.columns[column]
+    # The highest id is an id like the others. But a sentence or a score is more than its number.
+    is_whole_cell = kind != "text" and (column, View.SECOND) not in table.fields
+    if operator.name in _PICKS_A_CELL and is_whole_cell:
+        spelled = dict(zip(table.values[step.field].tolist(), cells, strict=True))
+        return [text and spelled.get(float(text), text).strip() for text in texts]
+    if operator.name in _KEEPS_A_CLOCK and kind in ("time", "duration"):
+        has_seconds = any(cell.count(":") > 1 for cell in cells)
+        return [text and _on_a_clock(round(float(text)), has_seconds) for text in texts]
+    return written(texts)
+
+
+def _on_a_clock(amount: int, has_seconds: bool) -> str:
+    """Cells such as 9:30 count in their last part."""
+    whole, rest = divmod(abs(amount), 60)
+    first = _on_a_clock(whole, has_seconds=False) if has_seconds else whole
+    return f"{'-' * (amount < 0)}{first}:{rest:02}"
 
 
 def units(result: Result, program: Program) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from itertools import islice
 
 from rlsys.envs.errors import first_few
-from rlsys.envs.tables.language.declaration import Role
+from rlsys.envs.tables.language.declaration import Gives
 from rlsys.envs.tables.language.operators import OPERATORS
 from rlsys.envs.tables.language.printing import quote
 from rlsys.envs.tables.language.program import Program
@@ -18,7 +18,8 @@ def omission_warnings(program: Program) -> list[str]:
     """A sentence for each reason for which something was left out of the columns that it uses."""
     used, by_reason = _columns_used(program), defaultdict(list)
     for part in program.table.left_out:
-        if not used.isdisjoint(part.columns):
+        # A whole row bears even on a program that names no column, such as a count.
+        if len(part.columns) == len(program.table.columns) or not used.isdisjoint(part.columns):
             by_reason[part.reason].append(part)
     warnings = [
         f"Left out as {reason}: {first_few(map(_named, parts), len(parts))}."
@@ -29,14 +30,10 @@ def omission_warnings(program: Program) -> list[str]:
 
 
 def _columns_used(program: Program) -> set[int]:
-    table, used = program.table, set()
-    for step in program.steps:
-        reads_rows = OPERATORS[step.operator].role in (Role.FIGURE, Role.OUTPUT, Role.CELLS)
-        # A step such as `count` takes whole rows, whichever of their cells are filled.
-        if reads_rows and step.field == NONE:
-            return set(range(len(table.columns)))
-        used |= {table.fields[field].column for field in (step.field, step.other) if field != NONE}
-    return used
+    table, fields = program.table, {f for step in program.steps for f in (step.field, step.other)}
+    if any(OPERATORS[step.operator].gives is Gives.HEADER for step in program.steps):
+        fields.update(table.series)
+    return {table.fields[field].column for field in fields - {NONE}}
 
 
 def _named(part: LeftOut) -> str:

@@ -9,7 +9,7 @@ from rlsys.console import printable
 
 # Some spreadsheets skip leading spaces, and some take the wide signs for the plain ones.
 _FORMULA = re.compile(r"\s*[-=+@＝＋－＠]|[\t\n]")
-_SIGNED_NUMBER = re.compile(r"[-+][$€£¥]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?%?")
+_SIGNED_NUMBER = re.compile(r"[-+][$€£¥]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?(?:[ \xa0]?[%$€£¥])?")
 
 
 def csv_text(rows: Iterable[Iterable[str]]) -> str:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -10,7 +10,6 @@ from typing import Annotated, Any, ClassVar
 from tyro.conf import Positional, arg
 
 from rlsys.envs.errors import DataError, RlsysError
-from rlsys.envs.tables.reading import read_table
 from rlsys.envs.tables.reading.sources import local_path
 from rlsys.flags import ModelPath, Switch
 from rlsys.qa.answering.answers import Answer
@@ -22,6 +21,7 @@ from rlsys.qa.commands.options import (
     TablePath,
     Threshold,
     load_model,
+    load_table,
 )
 from rlsys.qa.commands.replies import BadQuestion, Reply
 
@@ -62,7 +62,7 @@ class QaAskCommand:
                 "give a question, or a table's file"
             )
         glossary = self.terms.read()
-        table = read_table(self.table, **asdict(self.reading))
+        table = load_table(self.table, self.reading)
 
         from rlsys.learners.arithmetic import small_network_mode
 

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import ClassVar
 
 from rlsys.flags import Switch
-from rlsys.qa.commands.options import ReadingFlags, TablePath
+from rlsys.qa.commands.options import ReadingFlags, TablePath, load_table
 from rlsys.qa.description import describe
 
 
@@ -21,5 +21,5 @@ class QaDescribeCommand:
     imports_torch_first: ClassVar[bool] = False
 
     def run(self) -> None:
-        description = describe(self.table, **asdict(self.reading))
+        description = describe(load_table(self.table, self.reading))
         print(json.dumps(asdict(description)) if self.json else description)

@@ -1,13 +1,15 @@
-"""The flags that several `qa` commands have."""
+"""The flags that several `qa` commands have, and loading what they name."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from tyro.conf import Positional, UseAppendAction, arg
 
 from rlsys.envs.tables.linking.glossary.entries import Glossary, read_glossary
+from rlsys.envs.tables.reading import reader
 from rlsys.envs.tables.reading.options import ReadOptions
+from rlsys.envs.tables.table import Table
 from rlsys.flags import Switch
 
 if TYPE_CHECKING:
@@ -36,6 +38,15 @@ Threshold = Annotated[
 ]
 AlwaysAnswer = Annotated[Switch, arg(help="Give the best guess, however low the confidence.")]
 NoRanker = Annotated[Switch, arg(help="Take the policy's own best program.")]
+
+
+def load_table(path: str, options: ReadOptions) -> Table:
+    """Without the log of its rows of totals, which descriptions and warnings name themselves."""
+    reader.log.disabled = True
+    try:
+        return reader.read_table(path, **asdict(options))
+    finally:
+        reader.log.disabled = False
 
 
 def load_model(path: Path | None, no_ranker: bool = False) -> "Model":

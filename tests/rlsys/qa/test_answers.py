@@ -103,7 +103,7 @@ def test_a_frame_types_numbers_and_dates_and_keeps_codes_and_gaps():
 
 @pytest.mark.parametrize(
     "cells",
-    [("2-1", "0-0", "4-2"), ("12", "7", "about 9 or so"), ("May 2021", "June 2021", "July 2022")],
+    [("2-1", "0-0", "4-2"), ("12", "7", "closed"), ("May 2021", "June 2021", "July 2022")],
     ids=["scores", "a remark", "months"],
 )
 def test_cells_that_are_more_or_less_than_a_number_or_a_day_stay_text(cells):

@@ -120,7 +120,7 @@ def test_a_cell_that_a_spreadsheet_would_run_stays_text(cell):
 
 @given(
     st.floats(allow_nan=False, allow_infinity=False).map(str)
-    | st.sampled_from(["-1,200.50", "-.5", "+3%", "-$5", 'a "b",\nc\t=d'])
+    | st.sampled_from(["-1,200.50", "-.5", "+3%", "-$5", "-300,25 €", 'a "b",\nc\t=d'])
 )
 def test_numbers_and_ordinary_text_come_back_from_csv_as_they_were(cell):
     assert rows_of(csv_text([[cell, "x"]])) == [[cell, "x"]]

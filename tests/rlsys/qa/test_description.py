@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from rlsys.cli import main
 from rlsys.envs.tables.table import Table
 from rlsys.envs.tables.table.caveats import LeftOut
 from rlsys.qa.description import describe
@@ -35,8 +36,9 @@ def test_describe_tells_the_columns_and_what_was_left_out(rlsys, sales):
     assert (told["row_count"], told["header"]) == (5, ["Shop", "Opened", "Sales"])
     assert (shop["kind"], shop["examples"]) == ("text", ["Leeds", "York", "Hull"])
     assert (opened["kind"], len(opened["ambiguities"])) == ("date", 1)
-    assert (sold["missing"], sold["unread"], sold["range"]) == (1, 1, ["50", "1,200"])
-    total = told["left_out"][-1]
+    assert (sold["missing"], sold["range"]) == (1, ["50", "1,200"])
+    _, total, unread = told["left_out"]
+    assert (unread["cells"], unread["columns"]) == (["closed"], ["Sales"])
     assert (total["cells"][0], "Sales" in total["columns"]) == ("Total", True)
 
     printed = rlsys("qa", "describe", sales)
@@ -58,15 +60,27 @@ def table_without(*parts):
     return Table(["Shop", "Sales", "Staff"], [["a", "b"], ["1", "2"], ["5", "7"]], parts)
 
 
+ROW = 'Left out as a row of averages: line 5 ("Mean").'
+CELL = 'Left out as not a number: a cell ("soon").'
+
+
 @pytest.mark.parametrize(
-    ("program", "is_warned"),
-    [('sum("Sales")', True), ("count()", True), ('sum("Staff")', False), ('cells("Shop")', False)],
+    ("program", "warnings"),
+    [('sum("Sales")', (ROW, CELL)), ('sum("Staff")', (ROW,)), ("count()", (ROW,))],
 )
-def test_an_answer_warns_of_just_what_bears_on_it(program, is_warned):
-    title = LeftOut("line 1", "a title", ["Shops"])
-    table = table_without(title, LeftOut("line 5", "a row of averages", ["", "Mean", "1.5"], [1]))
-    warning = 'Left out as a row of averages: line 5 ("Mean").'
-    assert answer_of(table, "total", program).warnings == (warning,) * is_warned
+def test_an_answer_warns_of_just_what_bears_on_it(program, warnings):
+    table = table_without(
+        LeftOut("line 1", "a title", ["Shops"]),
+        LeftOut("line 5", "a row of averages", ["", "Mean", "1.5"], range(3)),
+        LeftOut("a cell", "not a number", ["soon"], [1]),
+    )
+    assert answer_of(table, "total", program).warnings == warnings
+
+
+def test_a_row_of_totals_is_told_of_once(sales, capsys):
+    for arguments in (["describe", str(sales)], ["ask", str(sales), "How many shops are there?"]):
+        assert main(["qa", *arguments]) == 0
+        assert "".join(capsys.readouterr()).count("Total") == 1
 
 
 @pytest.mark.parametrize("reasons", [1, 5000])

@@ -27,6 +27,8 @@ def read_back(figure):
         ("2024", "", "2024"),
         ("123456789012.34", "", "123,456,789,012.34"),
         ("-1200.5", "$", "-$1,200.50"),
+        ("1.5", "million €", "€1.5 million"),
+        ("3.5", "kg/$", "3.5 kg/$"),
         ("2.9", "kg", "2.9 kg"),
         ("33.3333333333333", "%", "33.33%"),
         ("", "kg", ""),
@@ -79,3 +81,54 @@ def test_items_and_frames_keep_every_digit():
     answer = answer_of(ORDERS, "average count", 'average("Count")')
     assert answer.items == ("4000.33333333333",)
     assert answer.to_frame().iloc[0, 0] == 4000.33333333333
+
+
+PARCELS = Table.from_rows(
+    ["Parcel", "Weight", "Price", "Firmware", "Fragile"],
+    [
+        ["a", "900 g", "$1.50", "1.9.0", "yes"],
+        ["b", "2 kg", "$3.00", "1.10.2", "NULL"],
+        ["c", "1.1 kg", "$5.50", "1.2.0", "no"],
+    ],
+)
+
+
+@pytest.mark.parametrize(
+    ("program", "figure", "unit", "shown"),
+    [
+        ('sum("Weight")', "4", "kg", "4 kg"),
+        ('minimum("Weight")', "0.9", "kg", "0.9 kg"),
+        ('variance("Price")', "4.08333333333333", "$²", "4.083 $²"),
+        ('average("Price")', "3.33333333333333", "$", "$3.33"),
+        ('sum("Price") | sum("Weight") | ratio()', "2.5", "$/kg", "2.5 $/kg"),
+        ('maximum("Price") | sum("Price") | ratio()', "0.55", "", "0.55"),
+        ("count()", "3", "", "3"),
+    ],
+)
+def test_a_figure_has_the_unit_that_follows_from_its_columns(program, figure, unit, shown):
+    answer = answer_of(PARCELS, "ratio of total, average, highest, lowest, variance", program)
+    assert (answer.items, answer.units, str(answer)) == ((figure,), (unit,), shown)
+
+
+def test_a_frame_types_each_column_by_its_kind_and_names_the_units():
+    frame = answer_of(PARCELS, "all details", "all_cells()").to_frame()
+    assert (list(frame.Weight), list(frame.Firmware)) == ([0.9, 2, 1.1], list(PARCELS.columns[3]))
+    assert list(frame.Fragile.fillna(False)) == [True, False, False]
+    assert frame.attrs["units"] == {"Weight": "kg", "Price": "$"}
+
+
+@pytest.mark.parametrize("cells", [("$5", "€7", "$2"), ("01/02/2024", "03/04/2024", "05/06/2024")])
+def test_a_frame_does_not_guess_at_an_ambiguous_column(cells):
+    assert tuple(answer_of(Table(["X"], [cells]), "list", 'cells("X")').to_frame().X) == cells
+
+
+@pytest.mark.parametrize(
+    ("cells", "shown"),
+    [
+        (("9:30 am", "1:30 pm", "10:00 am"), "11:00"),
+        (("09:00:10", "09:00:20", "12:00:00"), "10:00:10"),
+    ],
+)
+def test_an_average_of_times_of_day_is_one(cells, shown):
+    table = Table(["Start"], [cells])
+    assert str(answer_of(table, "average start", 'average("Start")')) == shown
