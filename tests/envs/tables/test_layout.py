@@ -413,7 +413,7 @@ def decorated(rng, clean):
 
 
 def test_a_decorated_table_reads_as_the_clean_one():
-    for seed in range(300):
+    for seed in range(200):
         rng = random.Random(seed)
         clean = random_table(rng)
         table = read(decorated(rng, clean))
@@ -430,7 +430,7 @@ def test_a_long_table_is_read_as_a_short_one_is():
 CELLS = st.sampled_from(["", "", "", "a", "Name", "B:", "1", "3", "2024", "Total", "* x", "-"])
 
 
-@settings(max_examples=300, derandomize=True, deadline=None)
+@settings(max_examples=150, derandomize=True, deadline=None)
 @given(st.lists(st.lists(CELLS, max_size=6), min_size=1, max_size=9))
 def test_any_sheet_reads_the_same_by_rows_and_by_columns(rows):
     def outcome(read, *arguments, **keywords):

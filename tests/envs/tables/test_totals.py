@@ -63,6 +63,8 @@ def left_out(text):
         ("x|80 / Total|80", [1]),
         ("High|10 / Medium|50 / Low|30 / Average|30", [3]),
         ("2024-01-02|x|80 / 2024-01-03|y|60 / 2024-01-31|Total|140", [2]),
+        ("x|1.2M / y|850k / Total|2.05M", [2]),
+        ("x|900 g / y|2 kg / Total|2.9 kg", [2]),
         ("2021|5 / 2022|7 / Total|12", [2]),
     ],
 )
@@ -93,6 +95,7 @@ def test_totals_are_left_out(rows, totals):
         "x|1|10 / y|2|20 / z|3|30",
         "x|100 / y|250 / z|125 / w|475",
         "10 / 20 / 30",
+        "Cup|Oslo|5 / Cup|Oslo|5 / All-Star Game|Rome|10 / All-Star Game|Rome|10",
         "Tue|All|90 / Wed|Men|10 / Tue|All|40 / Mon|Men|80",
         "1|Design|5 / 2|Build|7 / 3||",
         "x|80 / y|60 / |75",

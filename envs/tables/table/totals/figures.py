@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,8 @@ import numpy as np
 from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.tables.table.cells import numbers_in
 from rlsys.envs.tables.table.columns.column import Column
+from rlsys.envs.tables.table.columns.numbers.reading import read_numbers
+from rlsys.envs.tables.table.conventions import Conventions, DecimalMark
 from rlsys.envs.tables.table.totals.labels import Statistic, label_of
 
 BLANK = re.compile(r"[-–—\s]*")
@@ -52,7 +54,7 @@ class Figures:
 
     def __init__(self, columns: Columns) -> None:
         self._columns, self._height = columns, len(columns[0])
-        self._numbers: dict[int, Floats] = {}
+        self._numbers: dict[int, list[Floats]] = {}
         rows = range(0, self._height, 1 + self._height // _SAMPLED_ROWS)
         samples = [
             [cell for row in rows if not BLANK.fullmatch(cell := column[row])] for column in columns
@@ -66,9 +68,10 @@ class Figures:
     def may_be_sum(self, row: int) -> bool:
         """A test on a few rows, which spares most tables the reading of all their numbers."""
         rows = [row, *range(1, min(_SAMPLED_ROWS, self._height - 1))]
-        for column in self.claimed_columns(row):
-            numbers = _read([self._columns[column][other] for other in rows])
-            if (numbers[:, 0] >= np.nansum(numbers[:, 1:], axis=1)).any():
+        for column, decimal_comma in product(self.claimed_columns(row), (False, True)):
+            cells = (self._columns[column][other].lower() for other in rows)
+            claim, *terms = (numbers_in(decimal_comma, cell)[0] for cell in cells)
+            if claim >= np.nansum(terms):
                 return True
         return False
 
@@ -135,12 +138,14 @@ def _are_amounts(cells: Sequence[str]) -> bool:
     return 2 * len(figures) >= len(cells) and not all(map(_DATE_OR_CODE.fullmatch, figures))
 
 
-def _read(texts: Sequence[str]) -> Floats:
-    """[mark, row] with a decimal point and, if that differs, a decimal comma. NaN for none."""
+def _read(texts: Sequence[str]) -> list[Floats]:
+    """A column's numbers, in one unit, by each decimal mark that it may have. NaN for none."""
     column = Column(texts)
-    both = [column.shapes.read(partial(numbers_in, comma))[:, 0] for comma in (False, True)]
-    numbers = column.spread(np.column_stack(both)).T
-    return numbers[:1] if np.array_equal(numbers[0], numbers[1], equal_nan=True) else numbers
+    marks: list[DecimalMark] = ["point"]
+    if "," in column.lines or "." in column.lines:
+        marks.append("comma")
+    meanings = (read_numbers(column, mark, Conventions()) for mark in marks)
+    return [meaning.readings[0].values for meaning in meanings if meaning and meaning.readings]
 
 
 def _agreeing_digits(statistic: Statistic, claim: float, terms: Floats) -> int:

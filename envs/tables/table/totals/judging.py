@@ -143,6 +143,10 @@ class _SummaryFinder:
                     self._found[row] = summary
 
     def _holds(self, row: int, statistic: Statistic, is_data: Flags) -> bool:
+        # `Real Media` and `All-Africa Games` are names.
+        is_phrase = row in self._labels and not any(_rank(self._labels[row][1]))
+        if is_phrase and self._named_columns(row):
+            return False
         if statistic is not Statistic.SUM and self._has_name(row):
             return False
         return self._figures.match(row, statistic, is_data).columns > 0
