@@ -186,7 +186,7 @@ def header_names(lines: Sequence[Line]) -> tuple[dict[int, str], int]:
     header, height = lines[0], 1
     while height < min(_MOST_HEADER_ROWS, len(lines)):
         line, below = lines[height], lines[height + 1 :]
-        if is_rule(line):
+        if is_rule(line) or set(line.texts) == {"-"}:  # A dash stands for no unit.
             return header.cells, height + 1
         if not _continues_header(header, line, below) and not _is_middle_row(header, line, below):
             break
@@ -207,7 +207,7 @@ def _continues_header(header: Line, line: Line, below: Sequence[Line]) -> bool:
     """Whether a line holds further names or units.
 
     It must name columns of numbers, and also fill gaps in the header, leave the first column empty,
-    or have all its cells in brackets.
+    have all its cells in brackets, tell apart columns of one name, or have common names.
     """
     if line.length > header.length or not (named := named_columns(line, below)):
         return False
@@ -218,6 +218,8 @@ def _continues_header(header: Line, line: Line, below: Sequence[Line]) -> bool:
         bool(gaps - {first} or (gaps and named > 1))
         or (line.cells.get(first, "-") == "-" and first in below[0].cells)
         or all(map(_UNIT.fullmatch, line.texts))
+        or (named > 1 and len(set(header.texts)) < len(set(line.texts)) == len(header.cells))
+        or 2 * sum(map(is_column_name, line.texts)) > len(line.cells)
     )
 
 

@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from rlsys.envs.tables.reading.layout.sheet import Line
 
-_AMOUNT = re.compile(r"[-−+($€£¥ ]*\.?\d[\d.,' \xa0]*+[-)%$€£¥ \xa0]*")
+_AMOUNT = re.compile(r"[-−+($€£¥ ]*\.?\d[\d.,' \xa0]*+(?:[eE][-+]\d+)?[-)%$€£¥ \xa0]*")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{2,4}\b")
 _DIGIT = re.compile(r"\d")

@@ -15,7 +15,7 @@ from rlsys.envs.tables.table.conventions import Conventions, DecimalMark
 from rlsys.envs.tables.table.totals.labels import Statistic, label_of
 
 BLANK = re.compile(r"[-–—\s]*")
-_FIGURE = re.compile(r"\W{0,3}(?:[A-Za-z]{1,3}\W{0,2})?\d[\d.,:' \xa0]*+\D{0,12}")
+_FIGURE = re.compile(r"\W{0,3}(?:[A-Za-z]{1,3}\W{0,2})?\d[\d.,:' \xa0]*+(?:[eE][-+]?\d+)?\D{0,12}")
 _DATE_OR_CODE = re.compile(r"(?:1[89]|20)\d\d|\d+\.\d+\.\d{4}|[A-Za-z]+-?\d+|(?!Rs)[A-Z][a-z]+ \d+")
 _SAMPLED_ROWS = 12
 _MOST_SUBTOTALS = 12  # Under one total of the next level.

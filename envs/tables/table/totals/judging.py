@@ -236,7 +236,9 @@ class _SummaryFinder:
             is_large |= claim > min(1.5 * largest, (largest + total) / 2) >= largest > 0
             is_rate |= "%" in self._columns[column][row] and terms.min() <= claim <= largest
         is_bare = self._labels[row][1].is_bare
-        if (is_bare and (is_near or is_rate)) or (is_large and has_gaps):
+        if (is_bare and (is_near or is_rate)) or (
+            is_large and (has_gaps or row + 1 in self._labels)
+        ):
             return Summary(Statistic.SUM)
         return Summary(Statistic.SUM, is_sure=False) if is_large and is_bare and row else None
 
