@@ -24,7 +24,7 @@ _TRUTHS = dict.fromkeys(("yes", "y", "true", "t"), True) | dict.fromkeys(
 def typed_frame(result: Result, program: Program, units: Sequence[str]) -> pd.DataFrame:
     """Its `attrs["units"]` has the unit of each column of numbers that has one."""
     table, gives = program.table, OPERATORS[program.steps[-1].operator].gives
-    columns, named_units = {}, {}
+    columns, named_units = {}, dict[str, str]()
     by_column = zip(zip(*result.rows, strict=True), result.fields, units, strict=True)
     for place, (texts, field, unit) in enumerate(by_column):
         if field != NONE:
