@@ -11,6 +11,7 @@ import numpy as np
 
 from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.errors import TableError
+from rlsys.envs.memory import release_freed
 from rlsys.envs.tables.table import words
 from rlsys.envs.tables.table.caveats import Ambiguity, LeftOut
 from rlsys.envs.tables.table.cells import units
@@ -23,6 +24,7 @@ from rlsys.envs.tables.table.totals import find_totals
 from rlsys.envs.tables.table.views import View
 from rlsys.envs.tables.table.wordindex import WordIndex
 
+_LARGE_CELLS = 1_000_000
 _NOT_OF_A_SERIES = re.compile(r"\b(?:totals?|sum|year|annual|average|rank|no|id)\b|#", re.I)
 
 
@@ -95,15 +97,23 @@ class Table:
         readings = {field: found.pop(field) for field in sorted(found, key=lambda f: f.view)}
         self.fields = tuple(readings)
         self.field_columns: Ints = np.array([field.column for field in self.fields], np.int32)
-        self.values: Floats = np.array([reading.values for reading in readings.values()])
         self.texts = {
             i: reading.texts for i, reading in enumerate(readings.values()) if reading.texts
         }
         self.blank: Flags = np.array([column.blank for column in read])
         self.series = self._find_series()
         lines, codes = [column.lines for column in read], [column.codes for column in read]
-        del read, meaning, meanings, readings  # They are as large as the index that is to come.
+        values = [reading.values for reading in readings.values()]
+        # Each stage of a large table lets go of its arrays before the next makes its own.
+        release = release_freed if self.row_count * len(header) > _LARGE_CELLS else lambda: None
+        del read, meaning, meanings, readings
+        release()
+        self.values: Floats = np.array(values)
+        del values
+        release()
         self.words = WordIndex(lines, codes)
+        del lines, codes
+        release()
         self._sorted: set[int] = set()
         self._places: Floats = np.empty((0, 0))
 

@@ -48,7 +48,9 @@ class WordIndex:
         )
         self._spelled = spelled.tobytes()
         # Copies let go of the room that the kernel did not need.
-        self.ids, self._hashes, self._ends = self.ids.copy(), self._hashes.copy(), ends.copy()
+        self.ids = self.ids.copy()
+        self._hashes = self._hashes.copy()
+        self._ends = ends.copy()
         lettered = leads.nonzero()[0]
         self._by_lead = lettered[np.argsort(leads[lettered], kind="stable")]
         sorted_leads = leads[self._by_lead]
@@ -228,9 +230,9 @@ def _next_word(text: Bytes, start: int) -> tuple[int, int]:
 def _split(text: Bytes, cell_count: int) -> tuple[np.ndarray, ...]:
     """Word ids and each cell's start; by id, the hash, spelling, its end and first two bytes."""
     room = len(text)  # Pages that are never written take no memory.
-    ids, starts = np.empty(room, np.int32), np.empty(cell_count + 1, np.int64)
+    ids, starts = np.empty(room, np.int32), np.empty(cell_count + 1, np.int32)
     hashes, leads = np.empty(room, np.int64), np.empty(room, np.uint16)
-    spelled, ends = np.empty(room, np.uint8), np.empty(room, np.int64)
+    spelled, ends = np.empty(room, np.uint8), np.empty(room, np.uint32)
     slots, recent = np.full(2048, -1, np.int32), np.empty(0, np.int32)
     at, cell, count, known, interned = 1, 0, 0, 0, 0
     starts[0] = ends[0] = 0

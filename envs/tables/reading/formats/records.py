@@ -107,7 +107,7 @@ def _under_header(document: dict[str, Any]) -> tuple[list[Any], list[Any]] | Non
         name.get("name", name.get("label", name.get("title"))) if isinstance(name, dict) else name
         for name in document[key]
     ]
-    for rows in map(document.get, _ROW_KEYS):
+    for rows in (document.get(key, []) for key in _ROW_KEYS):
         if _is_list_of(list, rows) or _is_list_of(dict, rows):
             return header, rows
     return None

@@ -87,7 +87,8 @@ def _xlsb_rows(book: "CalamineWorkbook", name: str, merges: list[Merge]) -> Iter
     if sheet.start is None:
         return
     merges[:] = (Merge(left, top, bottom) for (top, left), (bottom, _) in sheet.merged_cell_ranges)
-    for place, values in enumerate(sheet.iter_rows(preserve_errors=True)):
+    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+    for place, values in enumerate(rows):
         if values.count("") < len(values):
             cells = {}
             for column, value in enumerate(values, start=sheet.start[1]):

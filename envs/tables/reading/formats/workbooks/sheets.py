@@ -104,8 +104,8 @@ def read_sheet(sheet: Sheet, origin: str, keeps_totals: bool) -> SheetText:
     _fill_merges(sheet.merges, cells, codes, row_places, column_places)
     texts, totals = _texts(cells, codes), {}
     kept = np.ones(len(row_places), np.bool_)
-    for row in () if keeps_totals else _unsaved_totals(cells, codes, column_places):
-        totals[int(row_places[row]) + 1], kept[row] = texts[row].tolist(), False
+    for total in () if keeps_totals else _unsaved_totals(cells, codes, column_places):
+        totals[int(row_places[total]) + 1], kept[total] = texts[total].tolist(), False
     unknown = {cell.text for cell in cells if cell.is_unknown}
     return SheetText(texts[kept].T.tolist(), row_places[kept] + 1, unknown, totals)
 
