@@ -26,7 +26,9 @@ def user_rows(path: Path, needed: Sequence[str]) -> Iterator[tuple[int, dict[str
     """Each row's number, counting the header but no empty row, and its cells by column."""
     try:
         # Each row stands for itself: an empty cell must not be filled in, nor a sparse row dropped.
-        grid = read_grid(path, table_number=0, blank_labels="keep", lone_cells="keep")
+        grid = read_grid(
+            path, table_number=0, blank_labels="keep", lone_cells="keep", formula_errors="empty"
+        )
     except TableError as fault:
         raise DataError(str(fault)) from fault
     for part in grid.left_out:

@@ -73,6 +73,8 @@ def read_grid(file: FileSource, sheet: str | None = None, **stated: Any) -> Grid
 def _read_file(file: FileSource, options: ReadOptions) -> tuple[Grid, str]:
     """The grid, and what messages call its file."""
     source = open_source(file, options)
+    if not source.content:
+        raise TableError(f"{source.origin}: is empty; a table needs a header and at least one row")
     return without_blanks(_read_format(source), source.origin), source.origin
 
 

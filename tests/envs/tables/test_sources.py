@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow import feather
 
-from rlsys.envs.errors import TableError
+from rlsys.envs.errors import DataError, TableError
 from rlsys.envs.tables.datasets.questions import read_split
 from rlsys.envs.tables.reading import grid, read_table
 from rlsys.envs.tables.reading.formats import databases
@@ -70,6 +70,12 @@ def test_a_file_of_questions_may_be_compressed(tmp_path):
     line = b'{"question": "Who?", "table": "t.csv", "answer": null}'
     (question,) = read_split(written(tmp_path / "q.jsonl.gz", gzip.compress(line)))
     assert not question.is_answerable
+
+
+def test_an_unsaved_formula_is_no_answer(tmp_path):
+    questions = {"question": ["How many?"], "table": ["t.csv"], "answer": ["=1+1"]}
+    with pytest.raises(DataError, match="has no answer"):
+        read_split(written(tmp_path / "q.xlsx", encoded(questions, "xlsx")))
 
 
 def test_one_of_several_files_in_an_archive_is_named_as_a_sheet(tmp_path):
