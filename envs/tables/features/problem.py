@@ -151,9 +151,10 @@ class ProblemMaker:
             raise DataError(
                 f"a question needs 1 to {MAX_QUESTION_WORDS} words; this has {len(question_words)}"
             )
-        if unit := asked_unit(self.table, question_words):
-            maker = ProblemMaker(self.table.converted_to(unit), self.language)
-            return maker.with_terms(self._terms)._posed(question, question_words)
+        unit, question_words = asked_unit(self.table, question_words)
+        if unit and (table := self.table.converted_to(unit)):
+            maker = ProblemMaker(table, self.language).with_terms(self._terms)
+            return maker._posed(question, question_words)
         return self._posed(question, question_words)
 
     def _posed(self, question: str, question_words: list[str]) -> Problem:

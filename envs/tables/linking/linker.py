@@ -27,7 +27,7 @@ from rlsys.envs.tables.linking.lexicon import ALIASES, MEANINGS
 from rlsys.envs.tables.linking.measures import find_measures, spans_for
 from rlsys.envs.tables.linking.quantities import QuantitySpan, find_quantities, number_of
 from rlsys.envs.tables.table import Table, words
-from rlsys.envs.tables.table.cells import Date
+from rlsys.envs.tables.table.cells import Date, units
 from rlsys.envs.tables.table.views import NAMED_VIEWS, TEXTS, View
 
 MAX_MENTIONS = 40
@@ -148,6 +148,11 @@ class Linker:
             column, view = self.table.fields[literal.field]
             if view not in _VIEW_CUES and any(literal.rows.tobytes()):
                 relations[column, start:end, _RELATIONS[literal.kind]] = True
+        for literal, _, end, *_ in valued:
+            # A unit tells of its column, even where the cells are in another.
+            column = self.table.fields[literal.field].column
+            if units.meaning_as(question[end - 1], self.table.measures[column].dimension):
+                relations[column, end - 1, IN_CELL] = True
         in_quantity = np.zeros(len(question), np.bool_)
         for _, start, end in quantities:
             in_quantity[start:end] = True

@@ -11,8 +11,10 @@ from rlsys.envs.arrays import Floats
 from rlsys.envs.tables.linking.quantities import QuantitySpan, find_quantities, is_range, number_of
 from rlsys.envs.tables.table import Table, words
 from rlsys.envs.tables.table.cells import units
+from rlsys.envs.tables.table.cells.dates import Date, full_year
 from rlsys.envs.tables.table.cells.units import MONEY, MULTIPLE, SHARE, Unit
 from rlsys.envs.tables.table.cells.versions import read_version
+from rlsys.envs.tables.table.columns.numbers.headers import header_unit
 from rlsys.envs.tables.table.views import View
 
 # A question's words lack its signs, so these are looked for in its text.
@@ -21,7 +23,9 @@ _SIGNED = re.compile(
 )
 _AFTER_INCHES = ("tall", "long", "wide", "high", "and", "or", "to")
 _BEFORE_UNIT = ("degrees", "degree", "deg")
+_COUNTED = ("days", "weeks", "months", "years")
 _LONGEST_UNIT = 3
+_YEARS_AHEAD = 10
 _MOST_SHARE = 3
 
 
@@ -57,6 +61,8 @@ def find_measures(question: list[str], text: str) -> list[Measure]:
             continue
         after = question[place + 1 : place + 2]
         multiple = after[0] if after and units.meaning_as(after[0], MULTIPLE) else ""
+        if _unit_at(question, place + 1)[1] > place + 2:
+            multiple = ""  # The m of m² or m/s.
         spelling, end = _unit_at(question, place + 1 + bool(multiple))
         if multiple and not spelling and word not in signs:
             spelling = multiple
@@ -120,6 +126,8 @@ def spans_for(
 ) -> list[QuantitySpan]:
     """The question's quantities, with those that a field of numbers counts otherwise converted."""
     column, view = table.fields[field]
+    if view is View.DATE:
+        return _as_months(table.values[field], spans)
     if view is not View.NUMBER:
         return spans
     if table.kinds[column] == "version":
@@ -171,6 +179,19 @@ def other_currency(table: Table, column: int, question: list[str], text: str) ->
         if source.dimension == MONEY and not units.is_convertible(source, target, rates):
             return source
     return None
+
+
+def _as_months(dates: Floats, spans: list[QuantitySpan]) -> list[QuantitySpan]:
+    """Of a column of months and years, Feb-24 is no day."""
+    days = [s for s in spans if isinstance(s.value, Date) and s.value.day and not s.value.year]
+    if not days or (dates % 100 > 0).any() or not (dates > 10_000).any():
+        return spans
+    last_year = int(np.nanmax(dates)) // 10_000 + _YEARS_AHEAD
+    return [span for span in spans if span not in days] + [
+        QuantitySpan(Date(full_year(str(date.day), last_year), date.month, 0), start, end)
+        for date, start, end in days
+        if isinstance(date, Date)
+    ]
 
 
 def _versions(question: list[str]) -> Iterator[QuantitySpan]:
@@ -250,17 +271,28 @@ def _share(table: Table, field: int, number: float, is_percent: bool) -> float |
     return round(number / 100, 12) if is_fraction and not (has_signs or is_as_written) else None
 
 
-def asked_unit(table: Table, question: list[str]) -> Unit | None:
-    """The unit of "the total weight in grams", if some column would have to be converted to it."""
+def asked_unit(table: Table, question: list[str]) -> tuple[Unit | None, list[str]]:
+    """The unit of "the total weight in grams", and the question without those words.
+
+    None if no column could be in that unit, or the words are needed to name a column or a cell.
+    """
     for place in (place for place, word in enumerate(question) if word in ("in", "many")):
         spelling, end = _unit_at(question, place + 1)
-        is_counted = question[place] == "many" and spelling in ("days", "weeks", "months", "years")
-        for unit in () if is_counted else units.meanings(spelling):
-            if table.convertible_to(unit) and not _is_cell(table, question[place + 1 : end]):
-                return unit
-    return None
+        phrase, is_count = question[place + 1 : end], question[place] == "many"
+        for unit in () if is_count and spelling in _COUNTED else units.meanings(spelling):
+            if table.convertible_to(unit) and not _is_spelled(table, phrase, unit):
+                # "How many grams" is "how much".
+                return unit, [*question[:place], *["much"] * is_count, *question[end:]] or question
+    return None, question
 
 
-def _is_cell(table: Table, phrase: list[str]) -> bool:
-    """As EUR is in a column of currencies, where "in EUR" picks rows."""
-    return bool((table.words.longest_matches(phrase)[1, :, 0] == len(phrase)).any())
+def _is_spelled(table: Table, phrase: list[str], unit: Unit) -> bool:
+    """Whether a whole cell has these words, or a column says throughout that it is in this unit."""
+    if (table.words.longest_matches(phrase)[1, :, 0] == len(phrase)).any():
+        return True
+    return any(
+        units.is_same(header_unit(table.names[column]), unit)
+        or (table.words.rows_with(column, phrase)[0] | table.blank[column]).all()
+        for column, own in enumerate(table.measures)
+        if units.is_same(own, unit)
+    )

@@ -20,6 +20,7 @@ _IMPLIED_NUMBERS = dict.fromkeys(("no", "none", "any", "never", "without", "not"
 # Times count in seconds.
 _SCALES = {"k": 1e3, "m": 1e6, "minutes": 60, "minute": 60, "hours": 3600, "hour": 3600}
 _DOTTED = re.compile(r"\d\d?\.\d\d? \d{4}|\d{4}\.\d\d \d\d")
+_RUN_TOGETHER = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)?")
 _YEAR_AND_MONTH = re.compile(r"((?:19|20)\d\d) (0[1-9]|1[0-2])")
 _DECADE = re.compile(r"(\d\d)?(\d0)'?s")
 _MERIDIEM = re.compile(r"([ap]) ?m\b")
@@ -92,6 +93,8 @@ def _find_single(question: list[str], order: DateOrder) -> Iterator[QuantitySpan
             yield QuantitySpan(
                 float(_IMPLIED_NUMBERS[word]) if value is None else value, position, end
             )
+            if run := _RUN_TOGETHER.fullmatch(word):
+                yield QuantitySpan(Date(*map(int, run.groups("0"))), position, end)
             if value and end < len(question):
                 if math.isfinite(scaled := _scaled(value, question[end])):
                     yield QuantitySpan(scaled, position, end + 1)

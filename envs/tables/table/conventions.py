@@ -12,7 +12,7 @@ from rlsys.envs.tables.table import words
 from rlsys.envs.tables.table.cells import units
 
 DecimalMark = Literal["point", "comma"]
-Order = Literal["day-first", "month-first"]
+Order = Literal["day-first", "month-first", "year-first"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +26,7 @@ class Conventions:
     rates: str | None = None
     """What currencies are worth, such as USD=1,EUR=1.08. Answers are in the one that is worth 1."""
     date_order: Order | None = None
-    """Whether 01/02/2024 starts with its day or its month."""
+    """Whether a date such as 01/02/03 starts with its day, its month or its year."""
     last_year: int | None = None
     """The latest year that two digits may stand for. With 1999, 15-Mar-38 is in 1938."""
     time_zone: str | None = None

@@ -1,6 +1,7 @@
 """A table: cells as text, typed views of its columns, and its words for linking."""
 
 import copy
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -149,27 +150,37 @@ class Table:
         return table
 
     def convertible_to(self, unit: Unit) -> list[int]:
-        """The fields of numbers that are in another unit, and could be in this one."""
+        """The fields of numbers that are in this unit, or could be."""
+        rates = self.conventions.currency_rates
         return [
             field
             for field, (column, view) in enumerate(self.fields)
-            if view is View.NUMBER and (own := self.measures[column]).dimension == unit.dimension
-            if units.is_convertible(own, unit, self.conventions.currency_rates)
-            if not units.is_same(own, unit)
+            if view is View.NUMBER and units.is_convertible(self.measures[column], unit, rates)
         ]
 
-    def converted_to(self, unit: Unit) -> "Table":
-        """A copy with those fields in this unit."""
-        table, measures = copy.copy(self), list(self.measures)
-        table.values = self.values.copy()
-        for field in self.convertible_to(unit):
-            column, rates = self.fields[field].column, self.conventions.currency_rates
-            table.values[field] = units.convert(self.values[field], measures[column], unit, rates)
-            measures[column] = unit
-        table.measures = tuple(measures)
+    def converted_to(self, unit: Unit) -> "Table | None":
+        """A copy with the numbers and cells of those fields in this unit; None if they all are."""
+        changed = {
+            column: field
+            for field in self.convertible_to(unit)
+            if not units.is_same(self.measures[column := self.fields[field].column], unit)
+        }
+        if not changed:
+            return None
+        table, rates = copy.copy(self), self.conventions.currency_rates
+        table.values, table.texts = self.values.copy(), dict(self.texts)
+        for column, field in changed.items():
+            values = units.convert(self.values[field], self.measures[column], unit, rates)
+            table.values[field] = values
+            table.texts[column] = [
+                cell if math.isnan(value) else f"{value:.12g} {unit}"
+                for cell, value in zip(self.columns[column], values.tolist(), strict=True)
+            ]
+        table.columns = tuple(tuple(table.texts[column]) for column in range(len(self.columns)))
+        table.measures = tuple(unit if c in changed else u for c, u in enumerate(self.measures))
         # The other reading of a column is still in its old unit.
         table.ambiguities = [
-            unclear._replace(other_reading=()) if measures[unclear.column] is unit else unclear
+            unclear._replace(other_reading=()) if unclear.column in changed else unclear
             for unclear in self.ambiguities
         ]
         return table

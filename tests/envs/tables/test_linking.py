@@ -172,7 +172,7 @@ def test_words_that_spell_no_range(question):
     ],
 )
 def test_a_numeric_date_follows_the_tables_order(mark, text, day_first, month_first, unknown):
-    for order, expected in zip(DateOrder, (day_first, month_first, unknown), strict=True):
+    for order, expected in zip(DateOrder, (day_first, month_first, unknown, unknown), strict=True):
         dates = [v for v in values_in(text.replace("/", mark), order) if isinstance(v, Date)]
         assert dates == [Date(2024, *month_and_day) for month_and_day in expected]
 

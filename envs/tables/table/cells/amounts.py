@@ -115,6 +115,10 @@ def notation_of(text: str) -> Notation | None:
     return _notation_of(text) if len(text) <= _LONGEST_AMOUNT else None
 
 
+def is_amount(text: str) -> bool:
+    return text.isdecimal() or bool(notation_of(units.with_powers(text[: _LONGEST_AMOUNT + 1])))
+
+
 def _is_currency(spelling: str) -> bool:
     """Pounds and cents are left to their column, which may hold weights or temperatures."""
     found = units.meanings(spelling)

@@ -34,8 +34,11 @@ class Unit(NamedTuple):
     scale: float = 1.0
 
     def __str__(self) -> str:
-        multiple = _MULTIPLE_NAMES.get(self.scale, "")
-        return f"{multiple} {self.symbol}".strip()
+        if not (multiple := _MULTIPLE_NAMES.get(self.scale)):
+            return self.symbol
+        # A sign goes before its number, where a multiple would come between the two.
+        word = {"$": "dollars", "¥": "yen"}.get(self.name, self.name)
+        return f"{multiple} {word if self.dimension == MONEY else self.symbol}".strip()
 
 
 NO_UNIT = Unit()
@@ -67,8 +70,8 @@ _UNITS = {
         year years y yr+ year""",
     "area": """m**2 m² sqm sq_m square_metre+ square_meter+; cm**2 cm²; mm**2 mm²;
         km**2 km² sqkm sq_km square_kilometre+ square_kilometer+; hectare ha hectare+;
-        ft**2 ft² sqft sq_ft sf square_feet square_foot; inch**2 in² sq_in; yard**2 yd² sq_yd;
-        mile**2 mi² sqmi sq_mi square_mile+; acre acres ac acre""",
+        ft**2 ft² sqft sq_ft sq_feet sf square_feet square_foot; inch**2 in² sq_in; yard**2 yd² sq_yd;
+        mile**2 mi² sqmi sq_mi sq_mile+ square_mile+; acre acres ac acre""",
     "volume": """liter L ltr litre+ liter+; milliliter mL millilitre+ milliliter+; centiliter cL;
         deciliter dL; hectoliter hL; microliter µL ul; cm**3 cm³ cc; ft**3 ft³ cu_ft cubic_feet;
         m**3 m³ cubic_metre+ cubic_meter+; gallon gal gallon+; quart qt quart+; pint pint+;
@@ -155,6 +158,8 @@ def meanings(spelling: str, written: str = "") -> list[Unit]:
         written: A text that holds it, whose capitals tell 5M from 5m.
     """
     found = _SPELLINGS.get(spelling, [])
+    if written and spelling in ("m", "g") and spelling.upper() not in written:
+        found = [(listed, unit) for listed, unit in found if unit.dimension != "data"]
     return [unit for _, unit in sorted(found, key=lambda pair: pair[0] not in written)]
 
 
@@ -189,7 +194,8 @@ def is_same(first: Unit, second: Unit) -> bool:
 def is_same_currency(first: Unit, second: Unit) -> bool:
     """Whether they are, or one is a sign that the other may use. Many currencies have cents."""
     pairs = (first.name, second.name), (second.name, first.name)
-    is_cents = any(unit.name == "$" and unit.scale < 1 for unit in (first, second))
+    is_money = first.dimension == second.dimension == MONEY
+    is_cents = is_money and any(unit.name == "$" and unit.scale < 1 for unit in (first, second))
     return is_cents or any(
         code == sign or code in SHARED_SIGNS.get(sign, ()) for sign, code in pairs
     )

@@ -41,6 +41,7 @@ class Column:
         lines: `folded`, one to a line.
         missing: [row] whether the cell stands for no value at all, as NULL does.
         blank: [row] whether it is missing, or else says that there is nothing, as TBA does.
+        is_whole: Whether nearly all of the others are nothing but digits.
         sample: Some of the folded cells that are not blank.
     """
 
@@ -61,6 +62,7 @@ class Column:
             lines = _fold_cells([self.distinct[code] for code in picked]).split("\n")
             self.sample = list(map(dict(zip(picked, lines, strict=False)).__getitem__, sampled))
         self._sampled = Counter(self.sample)
+        self.is_whole = self.share(str.isdecimal) > 0.9
         self.has_digits = any(map(_DIGIT.search, self._sampled))
 
     @cached_property
@@ -78,7 +80,8 @@ class Column:
 
     def spread(self, values: Sequence[float] | Floats) -> Floats:
         """[row] from a value for each distinct text."""
-        return np.asarray(values, np.float64)[self.codes]
+        values = np.asarray(values, np.float64)
+        return values.copy() if self.distinct is self.texts else values[self.codes]
 
     def share(self, holds: Callable[[str], object]) -> float:
         """About what share of the cells that are not blank pass a test of their folded text."""

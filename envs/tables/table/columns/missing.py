@@ -20,6 +20,8 @@ _DEGREES = frozenset(
     partial basic standard premium bronze silver gold daily weekly monthly both other""".split()
 )
 _NAMES = ("Nan", "Nat", "Na", "Null")
+_LONG_TEXT = 10_000
+_PEERS = 1000
 _LONGEST_CODE = 5
 
 
@@ -31,11 +33,11 @@ def find_missing(distinct: Sequence[str], lines: str) -> tuple[Flags, Flags]:
     """
     missing, blank = np.zeros((2, len(distinct)), np.bool_)
     text = f"\n{lines}\n"
-    if not (_may_hold_markers(text) and (markers := set(_MARKER.findall(text)))):
+    if _lacks_markers(text) or not (markers := set(_MARKER.findall(text))):
         return missing, blank
     folded = lines.split("\n")
     blank = np.fromiter(map(markers.__contains__, folded), np.bool_)
-    marked, others = np.flatnonzero(blank).tolist(), np.flatnonzero(~blank)[:1000].tolist()
+    marked, others = np.flatnonzero(blank).tolist(), np.flatnonzero(~blank)[:_PEERS].tolist()
     spelled = [distinct[index].strip() for index in marked]
     words = [distinct[index].strip() for index in others if not folded[index][-1].isdecimal()]
     if 2 * len(words) <= len(others):
@@ -47,10 +49,12 @@ def find_missing(distinct: Sequence[str], lines: str) -> tuple[Flags, Flags]:
     return missing & blank, blank
 
 
-def _may_hold_markers(text: str) -> bool:
-    """Whether some line starts as one does. Few do, and NumPy is far quicker to tell."""
+def _lacks_markers(text: str) -> bool:
+    """Whether no line of a long text starts as one does, which NumPy is far quicker to tell."""
+    if len(text) < _LONG_TEXT:
+        return False
     data = np.frombuffer(text.encode(errors="replace"), np.uint8)
-    return bool(_OPENS_MARKER[data[1:][data[:-1] == ord("\n")]].any())
+    return not _OPENS_MARKER[data[np.flatnonzero(data[:-1] == ord("\n")) + 1]].any()
 
 
 def _is_value(marker: str, words: list[str]) -> bool:

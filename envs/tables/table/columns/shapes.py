@@ -36,6 +36,13 @@ class Group(NamedTuple):
     members: Ints
     digits: Bytes  # [member, place] as characters
 
+    @property
+    def example(self) -> str:
+        """The first member, as far as the shape keeps its letters."""
+        return self.shape.translate(
+            dict(zip(map(ord, _PLACES), self.digits[0].tolist(), strict=False))
+        )
+
     def floats(self, numeral: str) -> Floats:
         """`float` of this part of the shape, for each member."""
         spots = [spot for spot, mark in enumerate(numeral) if mark in _PLACES]
@@ -71,41 +78,42 @@ class Shapes:
         self.groups = list(_group(lines, needs_words)) if self._count >= FEWEST_CELLS else []
         self.loose: Sequence[int] = range(self._count)
         if self.groups:
-            grouped = np.concatenate([group.members for group in self.groups])
-            self.loose = np.flatnonzero(np.bincount(grouped, minlength=self._count) == 0).tolist()
+            is_loose = np.ones(self._count, np.bool_)
+            for group in self.groups:
+                is_loose[group.members] = False
+            self.loose = np.flatnonzero(is_loose).tolist()
 
     def texts(self, indices: Sequence[int]) -> list[str]:
         if not len(indices):
             return []
         if not self.groups:
             return list(map(self._lines.split("\n").__getitem__, indices))
-        data, breaks = self._breaks
+        data = f"\n{self._lines}\n".encode(errors="replace")
+        breaks = np.flatnonzero(np.frombuffer(data, np.uint8) == NEWLINE)
         spans = zip(breaks[:-1][indices].tolist(), breaks[1:][indices].tolist(), strict=True)
         return [data[start + 1 : end].decode() for start, end in spans]
 
-    @cached_property
-    def _breaks(self) -> tuple[bytes, Ints]:
-        data = f"\n{self._lines}\n".encode(errors="replace")
-        return data, np.flatnonzero(np.frombuffer(data, np.uint8) == NEWLINE).astype(np.uint32)
-
     def examples(self) -> list[tuple[str, int]]:
         """A text of each shape, and how many it stands for."""
-        texts = self.texts([*(group.members[0] for group in self.groups), *self.loose])
-        counts = [len(group.members) for group in self.groups] + [1] * len(self.loose)
-        return list(zip(texts, counts, strict=True))
+        firsts = [(group.example, len(group.members)) for group in self.groups]
+        return [*firsts, *((text, 1) for text in self._loose_texts)]
+
+    @cached_property
+    def _loose_texts(self) -> list[str]:
+        return self.texts(self.loose)
 
     def classify(self, rule: Callable[[str], Class]) -> tuple[list[Class], Ints]:
         """The distinct results of a rule that ignores digits' values, and which each text has."""
         places: dict[Class, int] = defaultdict(count().__next__)
         codes = np.empty(self._count, np.int32)
-        codes[self.loose] = [places[rule(text)] for text in self.texts(self.loose)]
+        codes[self.loose] = [places[rule(text)] for text in self._loose_texts]
         for group in self.groups:
             codes[group.members] = places[rule(group.shape)]
         return list(places), codes
 
     def read(self, rule: Rule) -> Floats:
         """[text, result] of a rule that does not branch on a digit's value. Infinity is NaN."""
-        loose = np.array([rule(text, float) for text in self.texts(self.loose)], np.float64)
+        loose = np.array([rule(text, float) for text in self._loose_texts], np.float64)
         results = loose
         if self.groups:
             results = np.empty((self._count, len(rule("", float))))
@@ -118,8 +126,12 @@ class Shapes:
         return results
 
 
+def has_letters(lines: str) -> bool:
+    return bool((np.frombuffer(lines.encode(errors="replace"), np.uint8) - _A < 26).any())
+
+
 def _group(lines: str, needs_words: Callable[[str], bool]) -> Iterator[Group]:
-    is_wordless = lines.islower() and not needs_words(lines)
+    is_wordless = has_letters(lines) and not needs_words(lines)
     padded = f"\n{lines}\n".encode(errors="replace") + b"\n" * _REACH
     text, digits = _without_values(np.frombuffer(padded, np.uint8), is_wordless)
     shaped = text.tobytes()

@@ -31,7 +31,6 @@ _OF_EVENTS = frozenset("at on time day created updated modified joined hired".sp
 _OF_MONTHS = frozenset("month period yearmonth yyyymm".split())
 _OF_OTHER_NUMBERS = frozenset("id no number code sku amount total count phone ref".split())
 _MOST = 0.9
-_LONGEST_FORM = 30
 _LONGEST_SPAN = 15
 # A spreadsheet counts days, here from 1913 to 2119; Unix counts seconds, from 1973 to 2100.
 _SERIAL_EPOCH, _SERIALS, _LIKELY_SERIALS = np.datetime64("1899-12-30"), (5e3, 8e4), (3.6e4, 5.1e4)
@@ -41,8 +40,6 @@ _UNIX_SECONDS = 1e8, 4.1e9
 def as_plain_dates(column: Column) -> str:
     """The column's lines, in which a date that lacks its day has the day 00."""
     lines, title = column.lines, column.title
-    if column.share(lambda text: len(text) <= _LONGEST_FORM) < 0.5:
-        return lines
     is_rate = "per" in title or title[-2:] == ["to", "date"]
     ends = {*title[:1], *title[-1:]} if not is_rate else set()
     of_days = bool(ends & _OF_DAYS) or any(e.endswith("date") and e != "update" for e in ends)
@@ -59,6 +56,8 @@ def as_plain_dates(column: Column) -> str:
         return _MONTH_RUN_TOGETHER.sub(r"\1-\2-00", lines)
     if of_time and column.share(_COUNT.fullmatch):
         lines = _from_counts(column, _SERIALS if of_days else _LIKELY_SERIALS)
+    if column.is_whole or not column.mostly(_ANY_FORM):
+        return lines
     if column.mostly(_YEAR_AND_MONTH) and _are_months(column, of_days or of_months):
         lines = _YEAR_AND_MONTH.sub(r"\1-\3-00", lines)
     if column.mostly(_NAMED_MONTH) and _are_years(column, of_months):
@@ -94,6 +93,9 @@ _PLAIN_FORMS: dict[re.Pattern[str], str | Callable[[re.Match[str]], str]] = {
     _YEAR_AND_NAME: r"\2 \3 \1",
     _WITHOUT_SPACES: r"\1-\2-\3",
 }
+_ANY_FORM = re.compile(
+    "|".join(form.pattern for form in (_YEAR_AND_MONTH, _NAMED_MONTH, _HYPHENATED, *_PLAIN_FORMS))
+)
 
 
 def _are_months(column: Column, is_named: bool) -> bool:

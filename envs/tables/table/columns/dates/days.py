@@ -35,7 +35,7 @@ class Days(NamedTuple):
 def days_of(column: Column) -> Days | None:
     """None unless half of the column's cells hold a date."""
     lines = as_plain_dates(column) if column.has_digits else column.lines
-    if lines == column.lines and not _holds_dates(column):
+    if lines == column.lines and (column.is_whole or not _holds_dates(column)):
         return None
     shapes, stand_ins = Shapes(lines), np.arange(len(column.distinct))
     for group in shapes.groups:

@@ -1,9 +1,11 @@
 """The views of a column of dates, and what about them is unclear."""
 
 import math
+import re
 import zoneinfo
 from collections.abc import Iterator
 from datetime import UTC, tzinfo
+from itertools import filterfalse
 
 import numpy as np
 
@@ -11,7 +13,15 @@ from rlsys.envs.arrays import Floats
 from rlsys.envs.tables.table import words
 from rlsys.envs.tables.table.caveats import Ambiguity
 from rlsys.envs.tables.table.cells.calendar import day_numbers
-from rlsys.envs.tables.table.cells.dates import LAST_YEAR, Date, DateOrder, read_year, unclear_date
+from rlsys.envs.tables.table.cells.dates import (
+    LAST_YEAR,
+    Date,
+    DateOrder,
+    may_start_with_years,
+    only_order,
+    read_year,
+    unclear_date,
+)
 from rlsys.envs.tables.table.columns.column import Column, Meaning
 from rlsys.envs.tables.table.columns.dates.centuries import last_years
 from rlsys.envs.tables.table.columns.dates.compact import QUARTER
@@ -20,6 +30,7 @@ from rlsys.envs.tables.table.columns.dates.zones import in_one_zone, zones_of
 from rlsys.envs.tables.table.conventions import Conventions
 from rlsys.envs.tables.table.views import CALENDAR, LAST_INSTANT, WITHIN_A_YEAR, Reading, View
 
+_ALL_FIGURES = re.compile(r"\d+([-/.])\d+\1\d+")
 _WEEKDAY_OF_DAY_ZERO = 1
 _MONTH_NAMES = ("", *map(str.title, words.MONTH_NAMES))
 _OF_THE_YEAR = View.DATE | View.YEAR | View.YEAR_NAME | View.YEARS | View.DAYS | CALENDAR
@@ -30,35 +41,58 @@ _TELLTALE_YEAR = 199
 
 def read_dates(column: Column, days: Days, order: DateOrder, conventions: Conventions) -> Meaning:
     """Where a column can be read in two ways, its views are those of the likelier."""
-    ambiguities, name = [], repr(column.name)
-    unclear = unclear_date(days.texts) if order is DateOrder.UNKNOWN else ""
-    other_order = DateOrder.MONTH_FIRST if "." in unclear else DateOrder.DAY_FIRST
-    if unclear:
-        order = DateOrder.DAY_FIRST if "." in unclear else DateOrder.MONTH_FIRST
+    order, other_order, unclear = _orders(days, order, conventions)
     last_year, other_year = _last_years(column, days, order, conventions)
-    instants = _instants(days, order, last_year)
+    instants, ambiguities = _instants(days, order, last_year), []
     if unclear:
+        first, second = sorted((order.value, other_order.value))
         reason = (
-            f"In the column {name}, dates such as {unclear} could be day first or month first. "
-            "Say which with --date-order day-first or --date-order month-first."
+            f"In the column {column.name!r}, dates such as {unclear} could be "
+            f"{f'{first} or {second}'.replace('-', ' ')}. Say which with --date-order {first} or "
+            f"--date-order {second}."
         )
+        views = WITHIN_A_YEAR | (_OF_THE_YEAR if other_order is DateOrder.YEAR_FIRST else View(0))
         other = list(_views(column, _instants(days, other_order, last_year)))
-        ambiguities.append(Ambiguity(column.place, WITHIN_A_YEAR, reason, None, other, False))
+        ambiguities.append(
+            Ambiguity(column.place, views, reason, other_reading=other, has_guess=False)
+        )
     if other_year != last_year:
         others = _instants(days, order, other_year)
-        if (differs := abs(others - instants) > 0).any():
-            years = sorted(int(dates[differs][0] // 10_000) for dates in (instants, others))
-            reason = (
-                f"In the column {name}, the year of {column.example(differs[column.codes])} could "
-                f"be {years[0]} or {years[1]}. Give the latest year that two digits may stand "
-                f"for, as with --last-year {min(last_year, other_year)}."
-            )
-            other = list(_views(column, others))
-            ambiguities.append(Ambiguity(column.place, _OF_THE_YEAR, reason, other_reading=other))
+        ambiguities += _unclear_century(column, instants, others, min(last_year, other_year))
     instants, of_zones = _with_zones(column, days, instants, conventions)
     meaning = Meaning("date", list(_views(column, instants)), ambiguities=ambiguities + of_zones)
     meaning.left_out += column.unread(meaning.readings[0].values, "not a date")
     return meaning
+
+
+def _orders(
+    days: Days, order: DateOrder, conventions: Conventions
+) -> tuple[DateOrder, DateOrder, str]:
+    """The likelier order, another, and a date that could be in either, if there is one."""
+    if order is DateOrder.YEAR_FIRST and all(map(read_year, filter(None, days.texts))):
+        order = only_order(days.orders)
+    if order is DateOrder.UNKNOWN and (unclear := unclear_date(days.texts)):
+        orders = DateOrder.DAY_FIRST, DateOrder.MONTH_FIRST
+        return *(orders if "." in unclear else orders[::-1]), unclear
+    is_settled = conventions.date_order or order is DateOrder.YEAR_FIRST
+    unclear = "" if is_settled else may_start_with_years(days.texts)
+    return order, DateOrder.YEAR_FIRST, unclear
+
+
+def _unclear_century(
+    column: Column, instants: Floats, others: Floats, last_year: int
+) -> list[Ambiguity]:
+    if not (differs := abs(others - instants) > 0).any():
+        return []
+    early, late = sorted(int(dates[differs][0] // 10_000) for dates in (instants, others))
+    reason = (
+        f"In the column {column.name!r}, the year of {column.example(differs[column.codes])} could "
+        f"be {early} or {late}. Give the latest year that two digits may stand for, as with "
+        f"--last-year {last_year}."
+    )
+    return [
+        Ambiguity(column.place, _OF_THE_YEAR, reason, other_reading=list(_views(column, others)))
+    ]
 
 
 def _last_years(
@@ -66,7 +100,8 @@ def _last_years(
 ) -> tuple[int, int]:
     if conventions.last_year:
         return conventions.last_year, conventions.last_year
-    dates = filter(None, (read_date(text, order, _TELLTALE_YEAR) for text in days.texts))
+    texts = filterfalse(read_year, days.texts)
+    dates = filter(None, (read_date(text, order, _TELLTALE_YEAR) for text in texts))
     short = {date.year for date in dates if 0 < date.year <= _TELLTALE_YEAR}
     return last_years(short, column.title) if short else (LAST_YEAR, LAST_YEAR)
 
@@ -80,7 +115,7 @@ def _instants(days: Days, order: DateOrder, last_year: int) -> Floats:
 
 def _lone_year(text: str) -> int:
     """That of `1999` or `spring 1999`, but not of 2024-13-45, which is a slip."""
-    return read_year(text) if sum(map(str.isdecimal, text)) != len("20241345") or " " in text else 0
+    return 0 if _ALL_FIGURES.match(text) else read_year(text)
 
 
 def _with_zones(
@@ -104,8 +139,10 @@ def _with_zones(
     target: tzinfo = (None if is_tied else zones.zones[counts.argmax()]) or UTC
     moved = in_one_zone(instants, zones, target)
     by_time = np.argsort(moved)
-    steps = (np.sign(np.nan_to_num(np.diff(times[by_time]))) for times in (moved, instants))
-    if np.array_equal(*steps):
+    steps, as_written = (
+        np.sign(np.nan_to_num(np.diff(times[by_time]))) for times in (moved, instants)
+    )
+    if np.array_equal(steps, as_written):
         return instants, []
     if not (abs(np.floor(moved) - np.floor(instants)) > 0).any():
         return moved, []
@@ -114,7 +151,9 @@ def _with_zones(
         "the zone. Say which is meant, as with --time-zone UTC."
     )
     other = list(_views(column, instants))
-    return moved, [Ambiguity(column.place, _OF_THE_DAY, reason, None, other, is_ordered=True)]
+    return moved, [
+        Ambiguity(column.place, _OF_THE_DAY, reason, other_reading=other, is_ordered=True)
+    ]
 
 
 def _views(column: Column, instants: Floats) -> Iterator[Reading]:

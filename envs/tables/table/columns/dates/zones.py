@@ -89,9 +89,8 @@ def in_one_zone(instants: Floats, zones: Zones, target: datetime.tzinfo) -> Floa
     """Each instant, as an ordinal and a share of its day, on the clocks of the target zone."""
     import pandas as pd
 
-    days = pd.to_datetime(
-        np.nan_to_num(instants).astype(np.int64), format="%Y%m%d", errors="coerce"
-    )
+    ordinals = np.nan_to_num(instants).astype(np.int64).astype(str)
+    days = pd.to_datetime(ordinals, format="%Y%m%d", errors="coerce")
     local = days + pd.to_timedelta(np.rint(np.nan_to_num(instants % 1) * 86_400_000), unit="ms")
     moved = instants.copy()
     for code, zone in enumerate(zones.zones):
@@ -101,6 +100,6 @@ def in_one_zone(instants: Floats, zones: Zones, target: datetime.tzinfo) -> Floa
             zone or target, ambiguous=np.ones(rows.sum(), np.bool_), nonexistent="shift_forward"
         )
         there = aware.tz_convert(target).tz_localize(None)
-        ordinals = there.year * 10_000 + there.month * 100 + there.day
-        moved[rows] = ordinals + (there - there.normalize()) / pd.Timedelta(days=1)
+        dates = there.year * 10_000 + there.month * 100 + there.day
+        moved[rows] = dates + (there - there.normalize()) / pd.Timedelta(days=1)
     return moved

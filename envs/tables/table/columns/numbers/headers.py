@@ -27,6 +27,7 @@ _TOKEN = re.compile(
     r"(?:sq|square|fl)\.? [a-z]+|[a-z]{0,2}\$|°?[^\W\d_]+(?:/[sh]\b)?|0{3}s?|[^\w\s]"
 )
 _PLURAL = re.compile(r"(?<=[a-z])\(s\)")
+_LETTER, _UNIT_LETTER = re.compile("[a-z]"), re.compile(r"\b[gmshL]\b")
 _THOUSANDS = ("000", "000s")
 # At the end of a header, these are units only where its other words say what is measured.
 _ALSO_WORDS = frozenset(
@@ -59,7 +60,7 @@ def header_unit(name: str) -> Unit:
     if "per" in tokens or "/" in folded.replace("km/h", "").replace("m/s", ""):
         # The kg of a price per kg is not what its numbers count.
         return _spelled([token for token in (*signs, *tokens) if _is_money(token)][:1], named, name)
-    ending = []
+    ending: list[str] = []
     while tokens and _is_plainly_a_unit(tokens[-1], named, is_alone=len(title) == 1):
         ending.insert(0, tokens.pop())
     opening = [token for token in (*signs, *tokens[:1]) if _is_money(token) or _is_time(token)]
@@ -104,5 +105,5 @@ def _spelled(tokens: list[str], named: list[str], name: str) -> Unit:
     choices = units.meanings(tokens[0], name)
     fitting = [unit for dimension in preferred for unit in choices if unit.dimension == dimension]
     # A lone letter, as in "Goals (A)", is seldom a unit.
-    is_doubtful = len(tokens[0]) == 1 and tokens[0].isalpha() and tokens[0] not in "gms"
+    is_doubtful = _LETTER.fullmatch(tokens[0]) and not _UNIT_LETTER.search(name)
     return next(iter(fitting or ([] if is_doubtful else choices)), NO_UNIT)

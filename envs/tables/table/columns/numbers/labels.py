@@ -2,9 +2,8 @@
 
 import re
 
-from rlsys.envs.tables.table.cells.amounts import notation_of
+from rlsys.envs.tables.table.cells.amounts import is_amount
 from rlsys.envs.tables.table.cells.dates import DateOrder, read_date
-from rlsys.envs.tables.table.cells.units import with_powers
 from rlsys.envs.tables.table.cells.versions import VERSION, read_version
 from rlsys.envs.tables.table.columns.column import Column, Meaning
 from rlsys.envs.tables.table.views import Reading, View
@@ -15,7 +14,6 @@ _PLAINLY_A_VERSION = re.compile(r"v\d+\.\d|\d+\.\d+\.\d+(?!\.?\d)")
 _DATE_OR_THOUSANDS = re.compile(r"\d{1,3}(?:\.\d{3})+|\d\d\.\d\d\.\d\d|.*\b(?:19|20)\d\d\b.*")
 _ZERO_LED = re.compile(r"\n0\d{3,}\n")
 _EXACT_DIGITS = 15
-_PADDING = re.compile(r"\n0+(?=\d)")
 _MOST = 0.9
 
 
@@ -41,25 +39,21 @@ def _is_full_date(text: str) -> bool:
 
 def is_mixed_code(text: str) -> bool:
     """Whether it has letters between its digits, as 12E4A and 1O0 do, and is not 1E3 or 1h30."""
-    return bool(_MIXED_CODE.fullmatch(text)) and not notation_of(with_powers(text))
+    return bool(_MIXED_CODE.fullmatch(text)) and not is_amount(text)
 
 
 def holds_padded_codes(column: Column) -> bool:
     """Whether its cells are whole numbers, of which some have leading zeros, as 04109 has."""
-    is_whole = column.share(str.isdecimal) > _MOST
-    return is_whole and bool(_ZERO_LED.search(f"\n{column.lines}\n"))
+    return column.is_whole and bool(_ZERO_LED.search(f"\n{column.lines}\n"))
 
 
 def loses_codes_as_numbers(column: Column) -> bool:
     """Whether its cells are codes that numbers would not tell apart, or would misspell."""
-    if column.share(is_mixed_code) > 0.5:
-        return True
-    if column.share(str.isdecimal) <= _MOST:
-        return False
-    lines = f"\n{column.lines}\n"
-    if column.share(lambda text: len(text) > _EXACT_DIGITS) > 0.5:
+    if not column.is_whole:
+        return column.share(_MIXED_CODE.fullmatch) > 0.5 and column.share(is_mixed_code) > 0.5
+    if max(map(len, column.sample)) > _EXACT_DIGITS:
         # An amount that large is round.
-        return column.share(lambda text: text.endswith("000")) < 0.5
-    if not _ZERO_LED.search(lines):
+        return column.share(lambda text: len(text) > _EXACT_DIGITS and text[-3:] != "000") > 0.5
+    if not holds_padded_codes(column):
         return False
-    return len(set(lines.split("\n"))) > len(set(_PADDING.sub("\n", lines).split("\n")))
+    return len(set(column.folded)) > len({text.lstrip("0") or text[:1] for text in column.folded})

@@ -22,7 +22,7 @@ def decimal_marks(columns: Sequence[Column], conventions: Conventions) -> list[D
         return [conventions.decimal] * len(columns)
     own = list(map(_proven_mark, columns))
     shared = next((mark for mark in ("point", "comma") if mark in own), None)
-    return [mark or shared for mark in own]  # type: ignore[misc]
+    return [mark or shared for mark in own]
 
 
 def _proven_mark(column: Column) -> DecimalMark | None:

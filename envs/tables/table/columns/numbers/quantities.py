@@ -11,12 +11,12 @@ from rlsys.envs.tables.table.caveats import Ambiguity
 from rlsys.envs.tables.table.cells import units
 from rlsys.envs.tables.table.cells.amounts import BARE, Form, Notation, notation_of, terms_in
 from rlsys.envs.tables.table.cells.numerals import numbers_in
-from rlsys.envs.tables.table.cells.units import MULTIPLE, NO_UNIT, SHARE, TIME, Unit
+from rlsys.envs.tables.table.cells.units import MULTIPLE, NO_UNIT, SHARE, Unit
 from rlsys.envs.tables.table.columns.column import Column, Meaning
 from rlsys.envs.tables.table.columns.numbers.conversion import Conversion
 from rlsys.envs.tables.table.columns.numbers.headers import dimensions_named, header_unit
 from rlsys.envs.tables.table.columns.numbers.spellings import UNKNOWN, UnitChooser, Usage
-from rlsys.envs.tables.table.columns.shapes import Shapes
+from rlsys.envs.tables.table.columns.shapes import Shapes, has_letters
 from rlsys.envs.tables.table.views import Reading, View
 
 _POWER = re.compile(r"[mtnid][23]\b")
@@ -69,7 +69,6 @@ class Quantities:
         is_nothing = (self.values == 0) & self._rows(lambda n: not n.suffixes)
         codes = np.where(np.isnan(self.values) | is_nothing, -1, self._codes)
         convert = Conversion(written, codes, stated, rates)
-        kind = "duration" if convert.unit.dimension == TIME else "number"
         ambiguities = [*mixed_units(column, convert), *self._mixed_periods()]
         is_range = self._rows(lambda n: n.form is Form.RANGE) & (self.seconds > self.values)
         # Without a unit, 3-4 may as well be a score, a span of years or a shared rank.
@@ -82,7 +81,7 @@ class Quantities:
             )
             ambiguities.append(Ambiguity(column.place, View.NUMBER, reason, other_reading=[upper]))
         readings = [Reading(View.NUMBER, convert(self.values))]
-        return Meaning(kind, readings, convert.unit, ambiguities=ambiguities)
+        return Meaning("number", readings, convert.unit, ambiguities=ambiguities)
 
     def _rows(self, holds: Callable[[Notation], object]) -> Flags:
         passed = [bool(holds(usage.notation)) for usage in self._usages]
@@ -192,6 +191,6 @@ def _mixes(column: Column, groups: Ints, named_in: Column | None = None) -> str:
 def _with_words(column: Column) -> Shapes:
     """The column's shapes, but with their letters, which spell units."""
     lines = column.lines
-    if not lines.islower():
+    if not has_letters(lines):
         return column.shapes
     return Shapes(units.with_powers(lines) if _POWER.search(lines) else lines)

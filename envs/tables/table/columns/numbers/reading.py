@@ -10,10 +10,11 @@ import numpy as np
 
 from rlsys.envs.arrays import Flags, Floats
 from rlsys.envs.tables.table.caveats import Ambiguity
-from rlsys.envs.tables.table.cells.amounts import notation_of
+from rlsys.envs.tables.table.cells.amounts import is_amount
 from rlsys.envs.tables.table.cells.numerals import numbers_in
-from rlsys.envs.tables.table.cells.units import with_powers
+from rlsys.envs.tables.table.cells.units import TIME
 from rlsys.envs.tables.table.columns.column import Column, Meaning
+from rlsys.envs.tables.table.columns.numbers.headers import header_unit
 from rlsys.envs.tables.table.columns.numbers.labels import (
     holds_padded_codes,
     is_mixed_code,
@@ -25,6 +26,8 @@ from rlsys.envs.tables.table.conventions import Conventions, DecimalMark
 from rlsys.envs.tables.table.views import Reading, View
 
 _NUMBER_SHARE = 0.4
+_DIGIT = re.compile(r"\d")
+_IN_BARE_NUMBERS = b"0123456789.-\n"
 _SCORE = re.compile(r"(?<![\d-])(\d{1,3}) ?[-:] ?(\d{1,3})(?![\d:.]|-\d)")
 _LONE_COMMA = re.compile(r"\D{0,4}\d+,\d\d?\D{0,4}")
 
@@ -37,9 +40,10 @@ def read_numbers(
         return None
     if loses_codes_as_numbers(column):
         return Meaning("code")
-    amounts = column.share(lambda text: notation_of(with_powers(text)))
-    is_amounts = amounts >= _NUMBER_SHARE and 2 * amounts > column.share(_has_digit)
-    read = partial(_amounts, column, conventions) if is_amounts else partial(_first_numbers, column)
+    read = partial(_first_numbers, column)
+    amounts = column.share(is_amount)
+    if amounts >= _NUMBER_SHARE and (amounts > 0.5 or 2 * amounts > column.share(_DIGIT.search)):
+        read = partial(_amounts, column, conventions)
     meaning, seconds = read(mark == "comma")
     if not _is_enough(meaning.readings[0].values, column.blank):
         return None
@@ -61,15 +65,28 @@ def read_numbers(
     return meaning
 
 
-def _has_digit(text: str) -> bool:
-    return any(map(str.isdecimal, text[:100]))
-
-
 def _is_enough(values: Floats, blank: Flags) -> bool:
-    return bool((~np.isnan(values)).sum() >= max(_NUMBER_SHARE * (~blank).sum(), 1))
+    present = len(values) - np.count_nonzero(np.isnan(values))
+    return bool(present >= max(_NUMBER_SHARE * (len(blank) - np.count_nonzero(blank)), 1))
 
 
 def _amounts(
+    column: Column, conventions: Conventions, decimal_comma: bool
+) -> tuple[Meaning, Floats]:
+    if column.lines.encode(errors="replace").translate(None, _IN_BARE_NUMBERS):
+        meaning, seconds = _with_units(column, conventions, decimal_comma)
+    else:
+        meaning, seconds = _first_numbers(column, decimal_comma)
+        meaning.kind, meaning.unit = "number", header_unit(column.name)
+    if meaning.unit.dimension == TIME:
+        meaning.kind = "duration"
+    elif holds_padded_codes(column):
+        meaning.kind = "code"
+    meaning.left_out += column.unread(meaning.readings[0].values, "not a number")
+    return meaning, seconds
+
+
+def _with_units(
     column: Column, conventions: Conventions, decimal_comma: bool
 ) -> tuple[Meaning, Floats]:
     quantities = Quantities(column, decimal_comma)
@@ -80,15 +97,11 @@ def _amounts(
     if garbled:
         quantities.values[column.spread([text in garbled for text in column.folded]) > 0] = np.nan
     quantities.values[column.blank] = np.nan
-    meaning = quantities.meaning(conventions.currency_rates)
-    meaning.left_out += column.unread(meaning.readings[0].values, "not a number")
-    if holds_padded_codes(column):
-        meaning.kind = "code"
-    return meaning, quantities.seconds
+    return quantities.meaning(conventions.currency_rates), quantities.seconds
 
 
-def _others(column: Column, is_amount: Flags) -> list[str]:
-    codes = np.unique(column.codes[~(is_amount | column.blank)]).tolist()
+def _others(column: Column, amounts: Flags) -> list[str]:
+    codes = np.unique(column.codes[~(amounts | column.blank)]).tolist()
     return [column.folded[code] for code in codes]
 
 
@@ -102,8 +115,9 @@ def _has_stray_commas(column: Column) -> bool:
 def _first_numbers(column: Column, decimal_comma: bool) -> tuple[Meaning, Floats]:
     """Those of texts such as `W 21-3`, `Room 12` and `A-007`."""
     numbers = column.spread(column.shapes.read(partial(numbers_in, decimal_comma)))
-    numbers[column.blank] = np.nan
-    kind = "text" if column.share(lambda text: " " in text) > 0.1 else "code"
+    if column.blank.any():
+        numbers[column.blank] = np.nan
+    kind = "text" if " " in column.lines else "code"
     return Meaning(kind, [Reading(View.NUMBER, numbers[:, 0])]), numbers[:, 1]
 
 
