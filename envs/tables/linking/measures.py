@@ -228,7 +228,7 @@ def _value(table: Table, field: int, measure: Measure) -> float | None:
         value = _in_scale(table, field, value * target.scale) if is_unscaled else value
     elif target.scale > 1 and (multiple or not spelling or units.meaning_as(spelling, MONEY)):
         value = number / target.scale if multiple else _in_scale(table, field, number)
-    elif multiple and number <= 10 * _sizes(table, field).max(initial=0):
+    elif multiple and number / 10 <= _sizes(table, field).max(initial=0):
         value = number
     else:
         return None
@@ -242,14 +242,11 @@ def _sizes(table: Table, field: int) -> Floats:
 
 
 def _in_scale(table: Table, field: int, number: float) -> float:
-    """Of a column in thousands, people ask both for 500 and for 500,000."""
-    scale, most = (
-        table.measures[table.fields[field].column].scale,
-        _sizes(table, field).max(initial=1),
-    )
-    is_in_full = abs(number) > most and abs(number) / scale * abs(number) > most * np.median(
-        _sizes(table, field)
-    )
+    """Of a column in thousands, people ask both for 500 and for 500,000. The nearer is meant."""
+    scale, sizes = table.measures[table.fields[field].column].scale, _sizes(table, field)
+    if not len(sizes) or abs(number) <= sizes.max():
+        return number
+    is_in_full = abs(number) / float(sizes.max()) > float(np.median(sizes)) / abs(number) * scale
     return number / scale if is_in_full else number
 
 

@@ -64,7 +64,8 @@ class Notation(NamedTuple):
     @property
     def is_sum(self) -> bool:
         """Whether it has several terms, each with its unit."""
-        return self.form is Form.TERMS and len(self.suffixes) > 1
+        has_terms = self.form is Form.TERMS and len(self.suffixes) > 1
+        return has_terms and units.subdivides(*self.suffixes[:2])
 
 
 BARE = Notation()

@@ -70,8 +70,8 @@ _UNITS = {
         year years y yr+ year""",
     "area": """m**2 m² sqm sq_m square_metre+ square_meter+; cm**2 cm²; mm**2 mm²;
         km**2 km² sqkm sq_km square_kilometre+ square_kilometer+; hectare ha hectare+;
-        ft**2 ft² sqft sq_ft sq_feet sf square_feet square_foot; inch**2 in² sq_in; yard**2 yd² sq_yd;
-        mile**2 mi² sqmi sq_mi sq_mile+ square_mile+; acre acres ac acre""",
+        ft**2 ft² sqft sq_ft sq_feet sf square_feet square_foot; inch**2 in² sq_in;
+        yard**2 yd² sq_yd; mile**2 mi² sqmi sq_mi sq_mile+ square_mile+; acre acres ac acre""",
     "volume": """liter L ltr litre+ liter+; milliliter mL millilitre+ milliliter+; centiliter cL;
         deciliter dL; hectoliter hL; microliter µL ul; cm**3 cm³ cc; ft**3 ft³ cu_ft cubic_feet;
         m**3 m³ cubic_metre+ cubic_meter+; gallon gal gallon+; quart qt quart+; pint pint+;

@@ -25,6 +25,7 @@ from rlsys.envs.tables.table.views import Reading, View
 SAMPLED_CELLS = 200
 
 _DISTINCT_SHARE = 0.995
+_SHORT_TEXT = 12
 _LONGEST_QUOTED = 40
 _FOOTNOTE = re.compile(r"(?<=\S)\s?(?:\[\w{1,8}\]|[*†‡]){1,8}$")
 _DIGIT = re.compile(r"\d")
@@ -149,6 +150,11 @@ def _distinct(texts: Sequence[str]) -> tuple[Sequence[str], Ints]:
         probe = texts[:: len(texts) // FEWEST_CELLS]
         if len(set(probe)) > _DISTINCT_SHARE * len(probe):
             return texts, np.arange(len(texts), dtype=np.int32)
+        # Short texts are quicker to number as one run of bytes.
+        is_short = sum(map(len, texts)) < _SHORT_TEXT * len(texts)
+        if is_short and (lines := "\n".join(texts)).count("\n") < len(texts):
+            codes, firsts = number_lines(lines.encode(errors="surrogatepass"))
+            return [texts[row] for row in firsts.tolist()], codes
     places: dict[str, int] = defaultdict(count().__next__)
     codes = np.fromiter(map(places.__getitem__, texts), np.int32, len(texts))
     return list(places), codes

@@ -127,7 +127,9 @@ class Shapes:
 
 
 def has_letters(lines: str) -> bool:
-    return bool((np.frombuffer(lines.encode(errors="replace"), np.uint8) - _A < 26).any())
+    """Whether they have any but the `e` of an exponent."""
+    data = np.frombuffer(lines.encode(errors="replace"), np.uint8)
+    return bool(((data - _A < 26) & (data != _E)).any())
 
 
 def _group(lines: str, needs_words: Callable[[str], bool]) -> Iterator[Group]:
@@ -140,7 +142,8 @@ def _group(lines: str, needs_words: Callable[[str], bool]) -> Iterator[Group]:
     spans = zip(breaks[firsts].tolist(), breaks[firsts + 1].tolist(), strict=True)
     shapes = [shaped[start + 1 : end] for start, end in spans]
     widths = np.array([shape.count(b"0") + shape.count(b"1") for shape in shapes])
-    starts = widths[codes].cumsum() - widths[codes]
+    line_widths = widths[codes]
+    starts = line_widths.cumsum() - line_widths
     sizes, order = (
         np.bincount(codes),
         np.argsort(codes.astype(np.min_scalar_type(len(shapes))), kind="stable"),

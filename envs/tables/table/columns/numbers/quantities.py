@@ -112,7 +112,7 @@ class Quantities:
         parts = self._shapes.read(partial(terms_in, self._decimal_comma))[self._column.codes]
         for code in codes:
             rows, own = self._codes == code, terms[code]
-            if len({unit.dimension for unit in own}) == 1:
+            if len(own) == 1 or {unit.dimension for unit in own} == {own[0].dimension} - {UNKNOWN}:
                 self.values[rows] = units.add_terms(parts[rows].T, own)
             if not self._usages[code].notation.is_sum:
                 self.seconds[rows] = np.nan
