@@ -2,8 +2,9 @@
 
 import hashlib
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,8 +21,11 @@ from rlsys.envs.tables.datasets.questions import (
     read_split,
     sets_of,
 )
-from rlsys.envs.tables.features.problem import Problem
+from rlsys.envs.tables.features.problem import Problem, ProblemMaker
 from rlsys.envs.tables.language.grammar import LANGUAGE, Language
+from rlsys.envs.tables.linking.glossary.entries import Glossary
+from rlsys.envs.tables.linking.glossary.terms import terms_on
+from rlsys.envs.tables.table import Table
 
 _CHUNK = 512
 
@@ -65,6 +69,7 @@ class Corpus:
     Attributes:
         unreadable: A negative number for each question that has no example, by split.
         unread: Those questions.
+        glossary: The one by which the examples are linked.
     """
 
     questions: list[Question]
@@ -73,6 +78,7 @@ class Corpus:
     unreadable: dict[Split, range]
     unread: list[Question]
     language: Language
+    glossary: Glossary = ()
 
     @classmethod
     def read(cls, data: Data, splits: Sequence[Split], language: Language = LANGUAGE) -> "Corpus":
@@ -102,6 +108,22 @@ class Corpus:
             corpus.examples.extend(examples.values())
         return corpus
 
+    def with_glossary(self, glossary: Glossary) -> "Corpus":
+        examples = list(self.examples)
+        for table, indices in self.by_table(range(len(examples)) if glossary else ()).items():
+            if terms := terms_on(table, glossary)[0]:
+                maker = ProblemMaker(table, self.language).with_terms(terms)
+                for index in indices:
+                    problem = maker.pose(self.questions[index].text)
+                    examples[index] = examples[index]._replace(problem=problem)
+        return replace(self, examples=examples, glossary=glossary)
+
+    def by_table(self, indices: Iterable[int]) -> dict[Table, list[int]]:
+        tables = defaultdict(list)
+        for index in indices:
+            tables[self.examples[index].problem.table].append(index)
+        return tables
+
     def subset(self, split: Split) -> Subset:
         return Subset(frozenset([*self.splits[split], *self.unreadable[split]]))
 
@@ -114,11 +136,11 @@ class Corpus:
         return make_drills(list(tables), count, seed, self.language)
 
     def table_count(self, splits: Sequence[Split]) -> int:
-        return len(self._by_table(splits))
+        return len(self._by_content(splits))
 
     def folds(self, splits: Sequence[Split], count: int, seed: int = 0) -> list[Subset]:
         """The splits' questions in parts of like size that share no table."""
-        tables = self._by_table(splits)
+        tables = self._by_content(splits)
         if len(tables) < count:
             raise DataError(f"{count} folds need as many tables, and there are {len(tables)}")
         folds: list[list[int]] = [[] for _ in range(count)]
@@ -128,8 +150,8 @@ class Corpus:
             folds[turn % count].append(member)
         return [Subset(frozenset(fold)) for fold in folds]
 
-    def _by_table(self, splits: Sequence[Split]) -> list[list[int]]:
-        """By content, so that a table that is stored twice counts once."""
+    def _by_content(self, splits: Sequence[Split]) -> list[list[int]]:
+        """The questions of each table. One that is stored twice counts once."""
         tables: dict[object, list[int]] = {}
         for split in splits:
             for index in self.splits[split]:

@@ -12,8 +12,10 @@ from rlsys.console import log
 from rlsys.envs.tables.datasets.download import NAMES
 from rlsys.envs.tables.datasets.questions import EXAMPLE_SET, Split, sets_of
 from rlsys.envs.tables.language.grammar import LANGUAGE, Language
+from rlsys.envs.tables.linking.glossary.entries import from_stored
 from rlsys.qa.corpus import Corpus
 from rlsys.qa.model import Model
+from rlsys.qa.stages.fine_tuning import glossary_from
 from rlsys.storage.folders import Identity
 from rlsys.task import Source
 
@@ -31,6 +33,8 @@ class QaSource(Source):
     """Whether the test split is read too."""
     language: InstanceOf[Language] = LANGUAGE
     """The operators to train with, unless `init` has its own."""
+    glossary: InstanceOf[tuple] | None = None
+    """The entries that a run began with. A new run from `init` learns its own."""
 
     @field_validator("data", mode="plain")
     @classmethod
@@ -51,9 +55,10 @@ class QaSource(Source):
         return self.model_copy(update={key: paths[key] for key in self.model_fields_set & {*paths}})
 
     def as_begun(self, identity: Identity) -> Self:
-        if "language" not in identity:
-            return self
-        return self.model_copy(update={"language": Language.from_description(identity["language"])})
+        begun: dict[str, Any] = {"glossary": from_stored(identity)} if identity else {}
+        if "language" in identity:
+            begun["language"] = Language.from_description(identity["language"])
+        return self.model_copy(update=begun)
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,10 @@ class QaData:
         is_one_file = len(sets) == 1 and sets[0].is_file()
         if is_one_file:
             log.info(f"questions held out as dev: {corpus.subset('dev').size}")
-        return cls(corpus, start, is_one_file)
+        glossary = source.glossary
+        if start and glossary is None:
+            glossary = glossary_from(start, corpus)
+        return cls(corpus.with_glossary(glossary or ()), start, is_one_file)
 
 
 def _load_start(init: Model | Path) -> Model:

@@ -17,7 +17,13 @@ from rlsys.envs.tables.datasets.questions import Question, pose_by_table
 from rlsys.envs.tables.features.problem import Problem
 from rlsys.envs.tables.features.terms import heeding_terms, with_label_columns
 from rlsys.envs.tables.language.grammar import Language
-from rlsys.envs.tables.linking.glossary.entries import GlossarySource, read_glossary
+from rlsys.envs.tables.linking.glossary.entries import (
+    Glossary,
+    GlossarySource,
+    as_stored,
+    from_stored,
+    read_glossary,
+)
 from rlsys.envs.tables.reading.reader import TableSource, read_table
 from rlsys.learners.arithmetic import small_network_mode
 from rlsys.learners.ranker.calibration import Calibration
@@ -45,11 +51,16 @@ _FINGERPRINTED = """
 
 @dataclass(frozen=True)
 class Model:
-    """One policy or an ensemble, and perhaps a ranker for their beams."""
+    """One policy or an ensemble, and perhaps a ranker for their beams.
+
+    Attributes:
+        glossary: The entries that it learned in training, each for tables like one that it saw.
+    """
 
     policies: tuple[Policy, ...]
     ranker: Ranker | None = None
     calibration: Calibration = field(default_factory=Calibration)
+    glossary: Glossary = ()
 
     def __post_init__(self) -> None:
         if not self.policies:
@@ -101,7 +112,7 @@ class Model:
         return self.answer(list(map(poser.pose, questions)), threshold)
 
     def _poser(self, table: TableSource, glossary: GlossarySource) -> Poser:
-        entries = read_glossary(glossary)
+        entries = read_glossary(glossary) + self.glossary
         return Poser(read_table(table), self.language, entries)
 
     def predict(
@@ -117,8 +128,9 @@ class Model:
         Each entry of the glossary holds on the tables that it fits. One that fits none is logged.
         """
         threshold = threshold_of(threshold, always_answer)
+        entries = read_glossary(glossary) + self.glossary
         faults: list[str] = []
-        by_table = pose_by_table(questions, faults, self.language, read_glossary(glossary))
+        by_table = pose_by_table(questions, faults, self.language, entries)
         for problems in _in_chunks(by_table):
             yield from zip(problems, self.answer(list(problems.values()), threshold), strict=True)
         for fault in faults:
@@ -188,7 +200,7 @@ class Model:
             "ranker": self.ranker.settings.model_dump() if self.ranker else None,
             "calibration": self.calibration.description(),
         }
-        return description, weights
+        return description | as_stored(self.glossary), weights
 
     @classmethod
     def load(cls, path: Path | str | None = None) -> "Model":
@@ -212,7 +224,8 @@ class Model:
                 ranker = Ranker.from_weights(
                     RankerSettings(**description["ranker"]), section("ranker", weights), language
                 )
-            return cls(policies, ranker, Calibration.from_description(description["calibration"]))
+            calibration = Calibration.from_description(description["calibration"])
+            return cls(policies, ranker, calibration, from_stored(description))
 
 
 def _fingerprinted(settings: dict[str, Any]) -> dict[str, Any]:

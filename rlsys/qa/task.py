@@ -9,6 +9,8 @@ from rlsys import runs
 from rlsys.console import log
 from rlsys.distributed.pool import Pool
 from rlsys.envs.tables.datasets.questions import Data
+from rlsys.envs.tables.linking.glossary.entries import as_stored
+from rlsys.learners.ranker.calibration import Calibration
 from rlsys.qa.corpus import Subset
 from rlsys.qa.data import QaData, QaSource
 from rlsys.qa.evaluation import calibrated, grade, marks_of
@@ -17,7 +19,7 @@ from rlsys.qa.results import ResultRow, as_results
 from rlsys.qa.settings import TrainSettings
 from rlsys.qa.stages.beams import BeamStage
 from rlsys.qa.stages.exploration import ExplorationStage
-from rlsys.qa.stages.fine_tuning import settings_from
+from rlsys.qa.stages.fine_tuning import is_better, settings_from
 from rlsys.qa.stages.policy import MainPolicyStage, PolicyStage
 from rlsys.qa.stages.ranker import NothingToRankError, ScorerStage, load_ranker
 from rlsys.qa.sweep import QaPlan
@@ -50,7 +52,7 @@ class QaTask(Task[TrainSettings, QaData, Model]):
             "data": data.corpus.fingerprint(),
             "init": data.start and data.start.fingerprint(),
             "language": data.corpus.language.description(),
-        }
+        } | as_stored(data.corpus.glossary)
 
     def resolve(self, config: TrainSettings, data: QaData) -> TrainSettings:
         return settings_from(data.start, config) if data.start else config
@@ -68,7 +70,11 @@ class QaTask(Task[TrainSettings, QaData, Model]):
             except NothingToRankError as fault:
                 log.info(str(fault))
                 ranker = data.start and data.start.ranker
-        return _with_confidence(Model((policy.load(context),), ranker), context)
+        model = _finished(Model((policy.load(context),), ranker), context)
+        if not data.start:
+            return model
+        start = _finished(data.start if ranker else data.start.without_ranker(), context)
+        return model if is_better(*(_right_on_dev(m, context) for m in (model, start))) else start
 
     def load_model(self, folder: Path, data: QaData) -> Model:
         return Model.load(folder)
@@ -91,7 +97,7 @@ class QaTask(Task[TrainSettings, QaData, Model]):
 
     def on_pause(self, config: TrainSettings, context: Context) -> None:
         policy = _policy(config, context.data)
-        _with_confidence(Model((policy.load(context),)), context).save(context.root / "best")
+        _finished(Model((policy.load(context),)), context).save(context.root / "best")
 
     def most_actors(self, config: TrainSettings, data: QaData) -> int:
         # More would only wait for the learner.
@@ -178,7 +184,14 @@ def _without_fold(policy: PolicyStage, fold: Subset, number: int) -> PolicyStage
     )
 
 
-def _with_confidence(model: Model, context: Context) -> Model:
+def _right_on_dev(model: Model, context: Context) -> list[bool]:
+    marks = marks_of(model, context.pool, context.data.corpus.subset("dev"))
+    return [mark.right or (mark.declined and mark.may_decline) for mark in marks]
+
+
+def _finished(model: Model, context: Context) -> Model:
+    """With the run's glossary, and its confidence."""
+    model = replace(model, calibration=Calibration(), glossary=context.data.corpus.glossary)
     dev, start = context.data.corpus.subset("dev"), context.data.start
     alike = start and bool(start.ranker) == bool(model.ranker)
     if alike and dev.size < _QUESTIONS_FOR_RECALIBRATING:

@@ -131,8 +131,9 @@ class PolicyTrainer(MapoTrainer):
         )
 
     def model(self, weights: Tensors) -> Model:
-        language = self._data.corpus.language
-        return Model((Policy.from_weights(self.settings.encoder, weights, language),))
+        corpus = self._data.corpus
+        policy = Policy.from_weights(self.settings.encoder, weights, corpus.language)
+        return Model((policy,), glossary=corpus.glossary)
 
     def validate(self, weights: Tensors) -> Summary:
         training, validation = self._stage.training, self._stage.validation

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,6 +56,23 @@ def read_glossary(source: GlossarySource) -> Glossary:
     if isinstance(source, str) and (("=" not in source and "\n" not in source) or _is_file(source)):
         source = Path(source) if source else None
     return tuple(dict.fromkeys(map(_checked, _entries(source))))
+
+
+def as_stored(glossary: Glossary) -> dict[str, Any]:
+    """For the description of a model or a run, which has no key for an empty glossary."""
+    tables = [
+        {"header": list(header), "entries": [[entry.term, entry.meaning] for entry in entries]}
+        for header, entries in groupby(glossary, key=lambda entry: entry.header)
+    ]
+    return {"glossary": tables} if tables else {}
+
+
+def from_stored(description: Mapping[str, Any]) -> Glossary:
+    return tuple(
+        _checked(Entry(str(term), str(meaning), header=tuple(map(str, table["header"]))))
+        for table in description.get("glossary", ())
+        for term, meaning in table["entries"]
+    )
 
 
 def written(column: str, *values: object) -> str:
