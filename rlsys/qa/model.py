@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from rlsys.actors.tables.candidates import decode
 from rlsys.console import log
 from rlsys.envs.errors import DataError, LanguageError
 from rlsys.envs.tables.datasets.questions import Question, pose_by_table
-from rlsys.envs.tables.features.problem import Problem
+from rlsys.envs.tables.features.problem import Problem, chunk_size
 from rlsys.envs.tables.features.terms import heeding_terms, with_label_columns
 from rlsys.envs.tables.language.grammar import Language
 from rlsys.envs.tables.linking.glossary.entries import (
@@ -34,12 +35,12 @@ from rlsys.learners.tensors import Tensors, prefixed, section
 from rlsys.qa.answering.answers import Answer
 from rlsys.qa.answering.choosing import choose
 from rlsys.qa.answering.declining import THRESHOLD, judged, threshold_of
+from rlsys.qa.answering.deferred import deferred
 from rlsys.qa.answering.posing import Poser
 from rlsys.storage import StorageError, read_model, write_model
 
 POLICY_BEAM_WIDTH = 10
 
-_CHUNK = 1024
 # A run knows the model that it began from by its fingerprint, so this list must never change. Newer
 # settings are among those that the run inherits and stores for itself.
 _FINGERPRINTED = """
@@ -93,8 +94,8 @@ class Model:
             always_answer: Give the best guess, however low the confidence.
             threshold: The confidence below which to decline, if not the default.
         """
-        threshold = threshold_of(threshold, always_answer)
-        return self.answer([self._poser(table, glossary).pose(question)], threshold)[0]
+        threshold, poser = threshold_of(threshold, always_answer), self._poser(table, glossary)
+        return deferred(self.answer([poser.pose(question)], threshold)[0], poser, self.solve)
 
     def ask_many(
         self,
@@ -105,11 +106,26 @@ class Model:
         always_answer: bool = False,
         threshold: float | None = None,
     ) -> list[Answer]:
-        """Answer questions about one table, in batches."""
+        """Answer questions about one table, in batches. One that is faulty is declined."""
         if isinstance(questions, str):
             raise DataError("ask_many takes a list of questions; for one question, use ask")
         threshold, poser = threshold_of(threshold, always_answer), self._poser(table, glossary)
-        return self.answer(list(map(poser.pose, questions)), threshold)
+        answers, waiting = [], iter(questions)
+        while chunk := list(islice(waiting, chunk_size(poser.table))):
+            answers += self._answer_chunk(chunk, poser, threshold)
+        return answers
+
+    def _answer_chunk(self, questions: list[str], poser: Poser, threshold: float) -> list[Answer]:
+        problems, answers = {}, {}
+        for index, question in enumerate(questions):
+            try:
+                problems[index] = poser.pose(question)
+            except DataError as fault:
+                answers[index] = poser.refusal(question, fault)
+        solved = self.answer(list(problems.values()), threshold)
+        for index, answer in zip(problems, solved, strict=True):
+            answers[index] = deferred(answer, poser, self.solve)
+        return [answers[index] for index in range(len(questions))]
 
     def _poser(self, table: TableSource, glossary: GlossarySource) -> Poser:
         entries = read_glossary(glossary) + self.glossary
@@ -234,10 +250,13 @@ def _fingerprinted(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _in_chunks(by_table: Iterable[dict[int, Problem]]) -> Iterator[dict[int, Problem]]:
+    """Small tables share a chunk."""
     waiting: dict[int, Problem] = {}
+    fullness = 0.0
     for problems in by_table:
         waiting |= problems
-        if len(waiting) >= _CHUNK:
+        fullness += len(problems) / chunk_size(next(iter(problems.values())).table)
+        if fullness >= 1:
             yield waiting
-            waiting = {}
+            waiting, fullness = {}, 0.0
     yield waiting

@@ -20,6 +20,7 @@ from rlsys.envs.tables.table.views import TEXTS, View
 
 _MOST_PAIRS = 12
 _MOST_PAIRED = 4
+_MOST_SHARED = 32
 _MOST_CELLS_SORTED = 50_000
 
 # An action's field, column, second field, literal, and the start and end of the literal's words.
@@ -50,6 +51,8 @@ class ActionMaker:
 
     def actions(self, links: Links, cues: set[str], may_be_truth: bool) -> Ints:
         """The rows of `TableWorld.actions`, for a question that has these links and cues."""
+        if len(self._shared) > _MOST_SHARED:
+            self._shared.clear()
         suited = {Gives.TRUTH: may_be_truth, Gives.HEADER: bool(self.table.series)}
         arguments, shared = _QuestionArguments(self, links), self._shared[tuple(links.fields)]
         offered: list[tuple[int, ...]] = []

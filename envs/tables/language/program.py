@@ -114,10 +114,10 @@ class Program:
         sentence = ", then ".join(step.in_english(self.table) for step in self.steps)
         if self._names_its_truths:
             sentence += ": {} if so, else {}".format(*map(quote, self.truth_words))
-        return f"{sentence[0].upper()}{sentence[1:]}."
+        return sentence and f"{sentence[0].upper()}{sentence[1:]}."
 
-    def run(self) -> Result:
-        """Execute the program on its table."""
+    def run(self, with_cells: bool = True) -> Result:
+        """Execute the program on its table. The `cells` behind one number may be millions."""
         traces = self._trace()
         if not traces.heights[0]:
             raise ProgramError(f"{self} has no result on this table")
@@ -127,7 +127,8 @@ class Program:
         named = [(*column, place) for place in places for column in self._columns(place)]
         names, fields, sources = zip(*named, strict=True)
         rows = traces.rows[0, : traces.heights[0]].tolist()
-        return Result(answer, self._cells_read(traces), names, fields, sources, rows)
+        cells = self._cells_read(traces) if with_cells else []
+        return Result(answer, cells, names, fields, sources, rows)
 
     def up_to(self, end: int, *steps: Step) -> "Program":
         """The steps before the place `end`, and then these."""

@@ -16,6 +16,7 @@ from rlsys.envs.jit import inlined, kernel, leaf
 from rlsys.envs.tables.table import words
 from rlsys.envs.tables.table.interning import NEWLINE, Bytes, mix, slot_of
 
+_MOST_KEYS_KEPT = 10_000
 _FOREIGN_MARK = re.compile(r"[^\w\x00-\x7f]")
 _SPACE, _MINUS, _POINT, _COMMA, _COLON, _ZERO, _APOSTROPHE = b" -.,:0'"
 _PLUS, _SHARP, _A, _B, _S = b"+#abs"
@@ -104,6 +105,8 @@ class WordIndex:
             numeral = word if words.is_numeral(word) else key
             if words.is_numeral(key) and words.split(numeral) == [numeral]:
                 ids += (self._hashes == _hash_of(numeral)).nonzero()[0].tolist()
+            if len(self._found) > _MOST_KEYS_KEPT:
+                self._found.clear()
             self._found[key] = ids
         return ids
 

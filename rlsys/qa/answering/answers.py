@@ -1,5 +1,6 @@
 """What a model made of a question: a small table, or the reason why it gives none."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -55,7 +56,7 @@ class Answer:
     """
 
     problem: Problem
-    beam: list[Candidate]
+    beam: Sequence[Candidate]
     confidence: float
     reason: str | None = None
     has_guess: bool = True
@@ -110,15 +111,16 @@ class Answer:
         """The program in words."""
         return self.program.in_english()
 
-    @cached_property
+    @property
     def cells(self) -> list[tuple[int, int]]:
         """The row and column, from 0 and below the header, of each cell behind the answer."""
         rows = self.problem.table.source_rows
-        return [(rows[row], column) for row, column in self._result.cells]
+        cells = [] if self.declined else self.program.run().cells
+        return [(rows[row], column) for row, column in cells]
 
     @cached_property
     def _result(self) -> Result:
-        return Result.nothing() if self.declined else self.program.run()
+        return Result.nothing() if self.declined else self.program.run(with_cells=False)
 
     @cached_property
     def warnings(self) -> tuple[str, ...]:

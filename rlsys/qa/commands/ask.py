@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar
 
 from tyro.conf import Positional, arg
 
-from rlsys.envs.errors import DataError, RlsysError
+from rlsys.envs.errors import RlsysError
 from rlsys.envs.tables.reading.sources import local_path
 from rlsys.flags import ModelPath, Switch
 from rlsys.qa.answering.answers import Answer
@@ -23,7 +23,6 @@ from rlsys.qa.commands.options import (
     load_model,
     load_table,
 )
-from rlsys.qa.commands.replies import BadQuestion, Reply
 
 # Larger batches are no faster, and on a large table they take more memory.
 _BATCH = 32
@@ -67,17 +66,16 @@ class QaAskCommand:
         from rlsys.learners.arithmetic import small_network_mode
 
         with small_network_mode():
-            ask_many = partial(
-                load_model(self.model).ask_many,
-                table,
-                glossary=glossary,
-                always_answer=self.always_answer,
-                threshold=self.threshold,
-            )
+            model = load_model(self.model)
+            options: dict[str, Any] = {
+                "glossary": glossary,
+                "always_answer": self.always_answer,
+                "threshold": self.threshold,
+            }
             if self.question is None:
-                self._answer_series(ask_many)
+                self._answer_series(partial(model.ask_many, table, **options))
             else:
-                self._answer_one(ask_many([self.question])[0])
+                self._answer_one(model.ask(table, self.question, **options))
 
     def _answer_one(self, answer: Answer) -> None:
         if self.html:
@@ -90,14 +88,14 @@ class QaAskCommand:
         sys.stdout.flush()
 
     def _answer_series(self, ask_many: AskMany) -> None:
-        # A mistake in the flags is found now, and is not taken for one in each question.
+        # A mistake in the flags is found now, before any question is typed.
         ask_many([])
         is_typed = sys.stdin.isatty()
         if self.csv:
             print(replies.SERIES_HEADER, end="", flush=True)
-        series = (r for batch in _questions(is_typed) for r in _replies(ask_many, batch))
+        series = (r for batch in _questions(is_typed) for r in ask_many(batch))
         for number, reply in enumerate(series, start=1):
-            if self.html and isinstance(reply, Answer):
+            if self.html:
                 self._write_page(
                     reply, self.html.parent / f"{self.html.stem}-{number}{self.html.suffix}"
                 )
@@ -114,15 +112,6 @@ class QaAskCommand:
         if page.exists() and table.exists() and page.samefile(table):
             raise RlsysError(f"--html would overwrite the table {self.table}")
         answer.write_html(page)
-
-
-def _replies(ask_many: AskMany, questions: Sequence[str]) -> Sequence[Reply]:
-    try:
-        return ask_many(questions)
-    except DataError as fault:
-        if len(questions) == 1:
-            return [BadQuestion(questions[0], f"{str(fault).capitalize()}.")]
-        return [reply for question in questions for reply in _replies(ask_many, [question])]
 
 
 def _questions(is_typed: bool) -> Iterator[list[str]]:

@@ -1,7 +1,6 @@
 """What `qa ask` prints for a question: text for people, a line of JSON, or lines of CSV."""
 
 import json
-from typing import NamedTuple
 
 from rlsys.console import aligned, log, one_line
 from rlsys.qa.answering.answers import Answer
@@ -11,28 +10,21 @@ _INDENT = 12
 SERIES_HEADER = csv_text([("question", "row", "column", "value", "unit", "declined", "warnings")])
 
 
-class BadQuestion(NamedTuple):
-    """A line of a series that could not be posed, such as one without a word."""
-
-    question: str
-    reason: str
-
-
-Reply = Answer | BadQuestion
-
-
-def as_text(reply: Reply, with_question: bool = False) -> str:
-    parts = [("question", [reply.question])] * with_question
-    if isinstance(reply, BadQuestion) or reply.declined:
-        parts += [("declined", [str(reply.reason)])]
+def as_text(answer: Answer, with_question: bool = False) -> str:
+    parts = [("question", [answer.question])] * with_question
+    if answer.declined:
+        parts += [("declined", [str(answer.reason)])]
     else:
-        is_table = len(reply.columns) > 1
+        is_table = len(answer.columns) > 1
         parts += [
-            ("answer", aligned([reply.columns, *reply.shown_rows]) if is_table else [str(reply)]),
-            ("program", [str(reply.program)]),
-            ("in words", [reply.english]),
-            ("confidence", [f"{reply.confidence:.0%}"]),
-            *(("warning", [warning]) for warning in reply.warnings),
+            (
+                "answer",
+                aligned([answer.columns, *answer.shown_rows]) if is_table else [str(answer)],
+            ),
+            ("program", [str(answer.program)]),
+            ("in words", [answer.english]),
+            ("confidence", [f"{answer.confidence:.0%}"]),
+            *(("warning", [warning]) for warning in answer.warnings),
         ]
     return "\n".join(
         f"{label}:".ljust(_INDENT) + f"\n{'':{_INDENT}}".join(map(one_line, lines))
@@ -40,45 +32,38 @@ def as_text(reply: Reply, with_question: bool = False) -> str:
     )
 
 
-def as_json(reply: Reply) -> str:
-    return json.dumps(_record(reply))
+def as_json(answer: Answer) -> str:
+    return json.dumps(_record(answer))
 
 
-def _record(reply: Reply) -> dict[str, object]:
-    if isinstance(reply, BadQuestion):
-        return (
-            dict.fromkeys(("answer", "columns", "rows", "units", "cells"), ())
-            | dict.fromkeys(("program", "english", "guess"))
-            | {"confidence": 0.0, "warnings": [reply.reason], "declined": True}
-            | reply._asdict()
-        )
-    guess = reply.guess
+def _record(answer: Answer) -> dict[str, object]:
+    guess = answer.guess
     return {
-        "question": reply.question,
-        "answer": reply.items,
-        "columns": reply.columns,
-        "rows": reply.rows,
-        "units": reply.units,
-        "program": str(reply.program),
-        "english": reply.english,
-        "confidence": reply.confidence,
-        "warnings": reply.warnings,
-        "cells": reply.cells,
-        "declined": reply.declined,
-        "reason": reply.reason,
+        "question": answer.question,
+        "answer": answer.items,
+        "columns": answer.columns,
+        "rows": answer.rows,
+        "units": answer.units,
+        "program": str(answer.program) or None,
+        "english": answer.english or None,
+        "confidence": answer.confidence,
+        "warnings": answer.warnings,
+        "cells": answer.cells,
+        "declined": answer.declined,
+        "reason": answer.reason,
         "guess": guess and _record(guess),
     }
 
 
-def as_series_csv(reply: Reply) -> str:
+def as_series_csv(answer: Answer) -> str:
     """A line for each cell, so that answers of any shape fit under `SERIES_HEADER`."""
-    if isinstance(reply, BadQuestion) or reply.declined:
-        return csv_text([(reply.question, "", "", "", "", str(reply.reason), "")])
-    units, warnings = reply.units, " ".join(reply.warnings)
+    if answer.declined:
+        return csv_text([(answer.question, "", "", "", "", str(answer.reason), "")])
+    units, warnings = answer.units, " ".join(answer.warnings)
     return csv_text(
-        (reply.question, str(number), column, cell, unit, "", warnings)
-        for number, row in enumerate(reply.rows, start=1)
-        for column, cell, unit in zip(reply.columns, row, units, strict=True)
+        (answer.question, str(number), column, cell, unit, "", warnings)
+        for number, row in enumerate(answer.rows, start=1)
+        for column, cell, unit in zip(answer.columns, row, units, strict=True)
     )
 
 

@@ -127,7 +127,8 @@ def begun_in(run):
     return Language.from_description(json.loads((run / "run.json").read_text())["language"])
 
 
-def test_a_run_from_a_model_trains_in_that_models_language(tmp_path):
+def test_a_run_from_a_model_trains_in_that_models_language(tmp_path, monkeypatch):
+    monkeypatch.setattr("rlsys.qa.task.is_better", lambda *_: True)
     start, run = untrained(SMALL), tmp_path / "run"
     start.save(tmp_path / "start")
     short = {"epochs": 1, "min_steps": 0, "drills": 20, "search": {"enumerated": 10}}

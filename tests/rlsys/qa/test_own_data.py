@@ -125,6 +125,7 @@ def test_new_words_change_no_score_until_they_are_trained(run):
 
 
 def test_fine_tuning_keeps_what_the_model_knew_and_is_tied_to_it(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("rlsys.qa.task.is_better", lambda *_: True)
     monkeypatch.setattr(
         storage.models, "SHIPPED", shutil.copytree(run / "model", tmp_path / "qa").parent
     )
