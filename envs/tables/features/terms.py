@@ -5,9 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from rlsys.envs.arrays import Flags
 from rlsys.envs.tables.features.beams import Candidates
 from rlsys.envs.tables.features.problem import Problem, ProblemMaker
-from rlsys.envs.tables.features.question import ColumnFeatures, QuestionFeatures
+from rlsys.envs.tables.features.question import ColumnFeatures
 from rlsys.envs.tables.language.conditions import ON_QUANTITIES
 from rlsys.envs.tables.language.grammar import Language
 from rlsys.envs.tables.language.literals import Condition
@@ -32,7 +33,8 @@ def with_label_columns(problem: Problem) -> Problem:
 
 def heeding_terms(problem: Problem, beam: Candidates) -> Candidates:
     """The programs that pass over the fewest of the values that the question's terms stand for."""
-    actions, heeded = problem.world.actions, {}
+    actions = problem.world.actions
+    heeded: dict[object, Flags] = {}
     for place, literal in enumerate(problem.literals):
         if isinstance(literal.value, Condition):
             in_column = actions[:, COLUMN] == problem.world.columns[literal.field]
@@ -62,10 +64,10 @@ def _with_label_column(problem: Problem, place: int) -> Problem:
         affinities[column, :, CELL_MEANING] = likeness
     actions, parts = seen.actions.copy(), problem.world.actions.copy()
     actions[takes_it, 1], parts[takes_it, COLUMN] = len(seen.fields), column
-    features: QuestionFeatures = seen._replace(
+    features = seen._replace(
         relations=relations,
         affinities=affinities,
-        columns=ColumnFeatures(*map(np.concatenate, zip(seen.columns, label, strict=True))),
+        columns=ColumnFeatures._make(map(np.concatenate, zip(seen.columns, label, strict=True))),
         fields=np.vstack([seen.fields, (column, 0)]),
         actions=actions,
     )
@@ -78,4 +80,4 @@ def _label_column(term: str, language: Language) -> ColumnFeatures:
     rows = [(f"item {row}", str(row), "other" if row % 3 else term) for row in range(30)]
     table = Table.from_rows(["name", "number", "type"], rows)
     columns = ProblemMaker(table, language).pose(term).features.columns
-    return ColumnFeatures(*(part[2:] for part in columns))
+    return ColumnFeatures._make(part[2:] for part in columns)

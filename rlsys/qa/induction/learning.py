@@ -28,11 +28,14 @@ _ROUNDS = 3
 _MOST_CODES, _MOST_CODES_OF_A_COLUMN = 80, 30
 _EXPLANATIONS_TRIED, _PHRASES_TRIED, _PROPOSALS_TRIED = 5, 4, 6
 _MOST_UNNAMED = 3
+# A question that is answered rightly with this confidence needs no entry.
 _SURE = 0.9
+# The share of its worth that a right answer has with no confidence at all.
 _UNSURE = 0.35
 _LEAST_EVIDENCE = 5.0
 _HARM_OF_WRONG = 1.5
 _SMOOTHING = 0.1
+# The promise of leaving a column without a name.
 _UNNAMED = -4.5
 
 # Entries, each as its phrase and what that stands for.
@@ -97,7 +100,7 @@ class _Learner:
         for used, shares in zip(usage, found, strict=True):
             for explanation, share in shares.items():
                 used.update(dict.fromkeys(explanation.used, share))
-        proposals = {}
+        proposals: dict[object, Senses] = {}
         for index in indices:
             if not self._outcomes[index].is_right or self._outcomes[index].confidence < _SURE:
                 scored = self._namings(index, found[index], usage)

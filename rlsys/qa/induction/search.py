@@ -82,7 +82,7 @@ def explanations(
 
 def _explanation(problem: Problem, program: np.ndarray, guessed: tuple[int, ...]) -> Explanation:
     read = list(_referents(problem, program))
-    named = problem.features.relations[..., IN_HEADER].any(axis=1)
+    named = problem.features.relations[..., IN_HEADER].max(axis=1)
     unnamed = {referent for _, referent in read if referent.cell is None}
     return Explanation(
         codes=tuple(sorted({(p, r) for p, r in read if p in guessed and r.cell is not None})),

@@ -110,7 +110,7 @@ class TermLinker:
         for term, start, end in uses:
             meant[term.column, start:end] = True
             named[term.column, start:end] |= term.literal is None
-        in_term = meant.any(axis=0)
+        in_term = meant.max(axis=0)
         if affinities.size:
             rivals = in_term & ~meant & relations[..., :IN_CELL].any(axis=2)
             affinities[rivals] = 0
@@ -123,7 +123,7 @@ class TermLinker:
             if not in_term[span].any() or literal.field == NO_FIELD:
                 return not in_term[span].any()
             is_spelled = words.split(str(literal.value)) == question[span]
-            return named[self.table.fields[literal.field].column, span].all() and not is_spelled
+            return not is_spelled and all(named[self.table.fields[literal.field].column, span])
 
         mentions = []
         for term, start, end in uses:

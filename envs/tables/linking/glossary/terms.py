@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from rapidfuzz import fuzz, process
+from rapidfuzz import fuzz
 
 from rlsys.envs.errors import GlossaryError, first_few
 from rlsys.envs.tables.language.conditions import condition_literal, plain_text
@@ -90,8 +90,9 @@ def _term(table: Table, entry: Entry) -> Term | Misfit:
             test, value = _TESTS[sign[0]], meaning[sign.end() :].strip()
             make = _cells if test in ("any_of", "none_of") else _comparison
             literal = make(table, column, test, value)
-            is_misfit = isinstance(literal, Misfit)
-            return literal if is_misfit else Term(tuple(entry.words), column, literal)
+            if isinstance(literal, Misfit):
+                return literal
+            return Term(tuple(entry.words), column, literal)
     name = unquoted(meaning[: signs[0].start()] if signs else meaning)
     nearest, likeness = _nearest(name, table.names)
     return Misfit(likeness, f"the table has no column {quote(name)}; the nearest is {nearest}")
@@ -141,5 +142,5 @@ def _comparison(table: Table, column: int, test: str, value: str) -> Literal | M
 
 
 def _nearest(text: str, choices: Iterable[str]) -> tuple[str, float]:
-    found = process.extractOne(text, list(choices), scorer=fuzz.ratio, processor=words.fold)
-    return quote(found[0]), found[1]
+    likeness, nearest = max((fuzz.ratio(text, c, processor=words.fold), c) for c in choices)
+    return quote(nearest), likeness
