@@ -39,11 +39,13 @@ from rlsys.envs.tables.linking.phrases import alternatives
 from rlsys.envs.tables.linking.vector_linker import VectorLinker
 from rlsys.envs.tables.linking.vectors import quantised, word_vectors
 from rlsys.envs.tables.table import Table
+from rlsys.envs.tables.table.cells.units import Unit
 
 MAX_QUESTION_WORDS = 200
 
 _ANSWERED_TOGETHER = 32
 _BATCHES_OF_LIKE_LENGTH = 4
+_MOST_UNITS_KEPT = 4
 _MOST_POSED = 512
 _MOST_ROWS_POSED = 1_000_000
 
@@ -125,6 +127,8 @@ class ProblemMaker:
             if language.vectors
             else Linker(table)
         )
+        # By unit. Each has a copy of the table's values, which its questions share.
+        self._converted: dict[Unit, ProblemMaker | None] = {}
         self._terms: Sequence[Term] = ()
         self._term_linker: TermLinker | None = None
         self._columns = _with_vectors(features.column_features(table, language), self._linker)
@@ -152,10 +156,17 @@ class ProblemMaker:
                 f"a question needs 1 to {MAX_QUESTION_WORDS} words; this has {len(question_words)}"
             )
         unit, question_words = asked_unit(self.table, question_words)
-        if unit and (table := self.table.converted_to(unit)):
-            maker = ProblemMaker(table, self.language).with_terms(self._terms)
-            return maker._posed(question, question_words)
+        if unit and (maker := self._converted_to(unit)):
+            return maker.with_terms(self._terms)._posed(question, question_words)
         return self._posed(question, question_words)
+
+    def _converted_to(self, unit: Unit) -> "ProblemMaker | None":
+        if unit not in self._converted:
+            if len(self._converted) >= _MOST_UNITS_KEPT:
+                self._converted.clear()
+            table = self.table.converted_to(unit)
+            self._converted[unit] = ProblemMaker(table, self.language) if table else None
+        return self._converted[unit]
 
     def _posed(self, question: str, question_words: list[str]) -> Problem:
         (links, columns), language = self._link(question_words, question), self.language

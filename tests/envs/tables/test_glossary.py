@@ -88,6 +88,12 @@ def test_a_meaning_picks_its_rows_and_prints_as_a_program_that_does(meaning, col
         assert parse_program(str(Program(TABLE, steps)), TABLE).run().table_rows == rows
 
 
+def test_a_bound_is_taken_in_its_columns_unit():
+    table = Table(["wt", "share"], [["900 g", "2500 g", "1500 g"], ["0.1", "0.3", "0.5"]])
+    found = meanings("heavy = wt > 2 kg\nlight = wt < 1000 g\nmost = share > 25%", table)
+    assert [rows for *_, rows in found] == [[1], [0], [1, 2]]
+
+
 @pytest.mark.parametrize("source", [["sales"], "sales =", "= amt", {"sales": 3}, 3, "gone.txt"])
 def test_a_malformed_glossary_is_refused(source):
     with pytest.raises(GlossaryError):

@@ -11,6 +11,8 @@ from rlsys.envs.tables.language.conditions import condition_literal, plain_text
 from rlsys.envs.tables.language.literals import Condition, Literal, text_literal
 from rlsys.envs.tables.language.printing import quote
 from rlsys.envs.tables.linking.glossary.entries import QUOTED, Entry, Glossary, unquoted
+from rlsys.envs.tables.linking.measures import find_measures, spans_for
+from rlsys.envs.tables.linking.phrases import without_symbols
 from rlsys.envs.tables.linking.quantities import find_quantities
 from rlsys.envs.tables.table import Table, words
 from rlsys.envs.tables.table.cells import Date
@@ -126,17 +128,24 @@ def _cells(table: Table, column: int, test: str, value: str) -> Literal | Misfit
 
 
 def _comparison(table: Table, column: int, test: str, value: str) -> Literal | Misfit:
-    spelled = words.split(unquoted(value))
-    for quantity, start, end in find_quantities(spelled, table.date_order):
-        if isinstance(quantity, float | Date) and (start, end) == (0, len(spelled)):
-            views = [View.DATE] if isinstance(quantity, Date) else [View.NUMBER, View.YEAR]
-            for field in (Field(column, view) for view in views):
-                if field in table.fields:
-                    condition = Condition(test, (quantity,))
-                    return condition_literal(table, table.fields.index(field), condition)
+    text = unquoted(value)
+    spelled = words.split(without_symbols(text))
+    quantities, measures = find_quantities(spelled, table.date_order), find_measures(spelled, text)
+    for view in (View.NUMBER, View.DATE, View.YEAR):
+        if (column, view) not in table.fields:
+            continue
+        field = table.fields.index(Field(column, view))
+        spans = spans_for(table, field, spelled, measures, quantities)
+        # A unit that the column has too is in no span.
+        is_measure = spans is not quantities and [m.end for m in measures] == [len(spelled)]
+        for bound, start, end in spans:
+            is_whole = start == 0 and (end == len(spelled) or is_measure)
+            is_suited = isinstance(bound, Date) == (view is View.DATE)
+            if is_whole and is_suited and isinstance(bound, float | Date):
+                return condition_literal(table, field, Condition(test, (bound,)))
     return Misfit(
         100,
-        f"{quote(table.names[column])} cannot be compared with {quote(value)}; give a plain number "
+        f"{quote(table.names[column])} cannot be compared with {quote(value)}; give a number "
         "for a column of numbers, or a date such as 2024-02-01 for one of dates",
     )
 
