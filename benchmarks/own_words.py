@@ -15,7 +15,7 @@ from rlsys.qa.evaluation import evaluate
 FOLDER = Path(__file__).with_name("cryptic")
 
 
-def main(tables: tuple[str, ...] = ("homes", "loans", "machines"), /, wtq: str = "wtq") -> None:
+def main(tables: tuple[str, ...] = ("homes", "loans", "staff"), /, wtq: str = "wtq") -> None:
     """Print the figures before and after training with default settings, in percent."""
     shipped, general = Model.load(), read_split(wtq, "dev")
     print(f"WikiTableQuestions dev before: {100 * evaluate(shipped, general).accuracy:.1f}")

@@ -35,6 +35,7 @@ _UNSURE = 0.35
 _LEAST_EVIDENCE = 5.0
 _HARM_OF_WRONG = 1.5
 _SMOOTHING = 0.1
+_LEAST_USE_OF_A_VALUE = 0.5
 # The promise of leaving a column without a name.
 _UNNAMED = -4.5
 
@@ -220,9 +221,9 @@ class _Learner:
             ]
             for chosen in product(*options):
                 places = [place for _, span, _ in chosen for place in span]
-                if places and len(places) == len(set(places)):
+                score = math.log(found[explanation]) + sum(option[0] for option in chosen)
+                if places and len(places) == len(set(places)) and math.isfinite(score):
                     senses = tuple((self._phrase(index, s), r) for _, s, r in chosen if s)
-                    score = math.log(found[explanation]) + sum(option[0] for option in chosen)
                     namings[senses] = max(score, namings.get(senses, score))
         return namings
 
@@ -231,8 +232,12 @@ class _Learner:
     ) -> float:
         """How much more often than others the phrase's other questions use the referent."""
         usual = _SMOOTHING + fmean(used[referent] for used in usage if used)
-        others = (usage[other] for other in sorted(self._asking[_keys(phrase)] - {index}))
-        support = sum(math.log((_SMOOTHING + used[referent]) / usual) for used in others if used)
+        others = sorted(self._asking[_keys(phrase)] - {index})
+        shares = [usage[other][referent] for other in others if usage[other]]
+        # A term for a value picks rows wherever it stands, so "how many orders" rules that out.
+        if referent.cell is not None and fmean([1, *shares]) < _LEAST_USE_OF_A_VALUE:
+            return -math.inf
+        support = sum(math.log((_SMOOTHING + share) / usual) for share in shares)
         return support - self._cost({phrase: referent})
 
     def _phrase(self, index: int, span: range) -> Phrase:

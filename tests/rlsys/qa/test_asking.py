@@ -86,7 +86,9 @@ def test_a_series_is_one_csv_table_and_has_a_page_for_each_question(rlsys, pipe,
     assert [line["question"] for line in lines] == [MOST, "?", FOREIGN, *[KINDS] * 6]
     assert [bool(line["declined"]) for line in lines] == [not line["value"] for line in lines]
     assert [lines[-1][key] for key in ("row", "column", "value")] == ["3", "count", "2"]
-    assert sorted(page.name for page in tmp_path.iterdir()) == [f"why-{n}.html" for n in (1, 3, 4)]
+    assert sorted(page.name for page in tmp_path.iterdir()) == [
+        f"why-{n}.html" for n in range(1, 5)
+    ]
     assert KINDS in (tmp_path / "why-4.html").read_text("utf-8")
 
 
