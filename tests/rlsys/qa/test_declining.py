@@ -172,7 +172,7 @@ def test_json_has_the_same_keys_for_an_answer_a_declined_one_and_its_guess(rlsys
 
 def test_ask_prints_a_table_in_aligned_columns(rlsys, unsure, monkeypatch):
     answer = answer_of(STAFF, "legal", 'where("Team", "legal") | cells("Name") | cells("Age")')
-    monkeypatch.setattr(Model, "solve", lambda *_: [answer])
+    monkeypatch.setattr(Model, "ask", lambda *_, **__: answer)
     assert rlsys("qa", "ask", PLANETS, "legal", "--model", unsure).splitlines()[:3] == [
         "answer:     Name | Age",
         "            Ada  | 31",
