@@ -7,8 +7,8 @@ from rlsys.envs.tables.table import words
 _LONGEST_PHRASE = 3
 # These speak for an operator, but name a column or a value just as often.
 _ALSO_NAMES = words.stems(
-    """account change current day declined down end final gain growth kind loss missed net order origin
-    part product rank rate share start time type"""
+    """account change current day declined down end final gain growth kind loss missed net
+    order origin part product rank rate share start time type"""
 )
 _NO_NAMES = words.stems(
     """we our us me my you your them those it please show give tell find get got see can could
