@@ -133,21 +133,22 @@ def search(
     return found[:found_count]
 
 
-def beam_search(world: TableWorld, scores: Floats, width: int) -> Beam:
+def beam_search(world: TableWorld, scores: Floats, width: int, least_share: float = 0.0) -> Beam:
     """The `width` best programs under the policy's [action, context] scores.
 
+    It leaves out those that have less than `least_share` of the best one's probability.
     On a large table, only the actions that the policy gives a chance are run, each on all rows.
     """
     lazy = len(world.actions) * world.values.shape[1] > MOST_WORK
-    return Beam(*_beam_search(world, NO_TARGET, scores.ravel(), width, lazy))
+    return Beam(*_beam_search(world, NO_TARGET, scores.ravel(), width, lazy, least_share))
 
 
 @kernel
 def _beam_search(
-    world: TableWorld, no_target: Target, scores: Floats, width: int, lazy: bool
+    world: TableWorld, no_target: Target, scores: Floats, width: int, lazy: bool, least_share: float
 ) -> tuple[Ints, Floats]:
     tree, space = new_tree(world, no_target, scores, decisions_needed(world, width), lazy)
-    edges = search(tree, space, everything_but(no_keys()), width, width, False, 0.0)
+    edges = search(tree, space, everything_but(no_keys()), width, width, False, least_share)
     programs = np.empty((len(edges), world.max_length), np.int32)
     log_probs = np.zeros((len(edges), world.max_length), np.float64)
     path = np.empty(world.max_length, np.int32)

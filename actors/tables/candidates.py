@@ -32,7 +32,11 @@ class TablePolicy(Protocol):
 
 
 def decode(
-    policy: TablePolicy, problems: Sequence[Problem], width: int, attends: bool = False
+    policy: TablePolicy,
+    problems: Sequence[Problem],
+    width: int,
+    attends: bool = False,
+    least_share: float = 0.0,
 ) -> list[Candidates]:
     """Unless `attends`, the beams' attention has no words. Only the paper's ranker reads it."""
     decoded = {}
@@ -46,13 +50,15 @@ def decode(
         for index in batch:
             start, end = end, end + len(problems[index].world.actions)
             decoded[index] = _decode_one(
-                problems[index], scores[start:end], attention[start:end], width
+                problems[index], scores[start:end], attention[start:end], width, least_share
             )
     return [decoded[index] for index in range(len(problems))]
 
 
-def _decode_one(problem: Problem, scores: Floats, attention: Floats, width: int) -> Candidates:
-    programs, step_log_probs = beam_search(problem.world, scores, width)
+def _decode_one(
+    problem: Problem, scores: Floats, attention: Floats, width: int, least_share: float
+) -> Candidates:
+    programs, step_log_probs = beam_search(problem.world, scores, width, least_share)
     operators = problem.world.actions[programs, OPERATOR]
     # To stop is no token of a program, so the step before takes its probability.
     stopped, last = np.nonzero((ROLES[operators] == END) & (programs != NONE))

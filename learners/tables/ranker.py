@@ -64,6 +64,9 @@ class RankerSettings(RankingSettings):
     """Policies that each decode the fold that they never saw; with 0, the policy's own beams."""
     strays: float = Field(default=0.3, ge=0, le=10)
     """For each training question, tries at making one that its table does not answer."""
+    warm_start: float = Field(default=0.5, ge=0, le=1)
+    """A scorer starts from the policy's encoder, and then needs this share of the epochs; 0 starts
+    it afresh."""
     without: tuple[PaperFeature, ...] = ()
     """Features to hide from the paper's network."""
     encoder: ScorerSettings = ScorerSettings()
@@ -119,6 +122,16 @@ class Ranker(nn.Module):
         vocabularies = [weights.get(name, torch.zeros(0)).numpy() for name in names]
         ranker = cls(settings, vocabularies, language=language)
         ranker.load_state_dict(weights)
+        return ranker
+
+    @classmethod
+    def from_encoder(
+        cls, settings: RankerSettings, encoder: Tensors, seed: int, language: Language
+    ) -> "Ranker":
+        """New members, whose encoders all start with these weights."""
+        ranker = cls(settings, encoder["vocabulary"].numpy(), seed, language)
+        for member in ranker.members:
+            member.get_submodule("encoder").load_state_dict(encoder)
         return ranker
 
     @classmethod

@@ -1,5 +1,6 @@
 """Training a ranker on a policy's beams. Each of its scorers is a stage of its own."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -17,7 +18,7 @@ from rlsys.learners.tables.encoder import build_vocabulary
 from rlsys.learners.tables.policy import Policy
 from rlsys.learners.tables.ranker import Ranker, RankerSettings
 from rlsys.learners.tables.scorer import DecliningLearner, MarkedQuestions
-from rlsys.learners.tensors import Tensors
+from rlsys.learners.tensors import Tensors, section
 from rlsys.qa.corpus import Corpus, Subset
 from rlsys.qa.stages.beams import BeamStage, RankingExample, examples_of
 from rlsys.qa.stages.fine_tuning import with_words
@@ -73,11 +74,17 @@ class ScorerStage(TrainingStage):
         random = np.random.default_rng(self.seed)
         # Not the seed itself, which would give the first member the policy's initial encoder.
         seed, language = int(random.integers(2**63)), context.data.corpus.language
+        settings = self.settings
         if (start := context.data.start) and start.ranker:
             weights = with_words(start.ranker.state_dict(), vocabulary)
-            network = Ranker.from_weights(self.settings, weights, language)
+            network = Ranker.from_weights(settings, weights, language)
+        elif language.composes and self._can_start_warm:
+            weights = with_words(self.policy.load(context).state_dict(), vocabulary)
+            network = Ranker.from_encoder(settings, section("encoder", weights), seed, language)
+            epochs = math.ceil(settings.warm_start * settings.epochs)
+            settings = settings.model_copy(update={"epochs": epochs})
         else:
-            network = Ranker(self.settings, vocabulary, seed, language)
+            network = Ranker(settings, vocabulary, seed, language)
         shuffled = [examples[index] for index in random.permutation(len(examples))]
         problems = [example.problem for example in shuffled]
         batches = [
@@ -85,13 +92,24 @@ class ScorerStage(TrainingStage):
             for batch in batches_by_size(problems, self.settings.batch_size)
         ]
         return ScorerTrainer(
-            self.settings,
+            settings,
             network.members[self.member],
             self.member,
             batches,
             _collate,
             random,
             ScorerLearner if self.settings.kind == "paper" else DecliningLearner,
+        )
+
+    @property
+    def _can_start_warm(self) -> bool:
+        """Whether the policy's encoder fits a scorer, and knows nothing of what is held out."""
+        ours, theirs = self.settings.encoder, self.policy.settings.encoder
+        return (
+            self.settings.kind == "results"
+            and self.settings.warm_start > 0
+            and (ours.width, ours.layers) == (theirs.width, theirs.layers)
+            and not (self.policy.training & self.held_out).size
         )
 
     def _examples(self, context: Context) -> tuple[list[RankingExample], np.ndarray]:
