@@ -292,7 +292,7 @@ def _draw(keys: Sequence[object], wanted: int) -> set[int]:
 
 def _split_file(folder: Path, split: Split) -> Path | None:
     """The first there is, so that a folder's TSV files mean what they always have."""
-    own = (folder / f"{split}{suffix}" for suffix in _FORMATS)
+    own = (folder / f"{split}{suffix}{packed}" for packed in ("", ".gz") for suffix in _FORMATS)
     return next(filter(Path.is_file, [folder / "data" / f"{_WTQ_SPLITS[split]}.tsv", *own]), None)
 
 

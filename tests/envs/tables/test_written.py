@@ -1,4 +1,3 @@
-import json
 import random
 
 import numpy as np
@@ -26,8 +25,8 @@ def rows_of(result):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("split", ["train", "dev"])
 def test_written_answers_are_what_their_expressions_give(split):
-    lines = (WRITTEN / f"{split}.jsonl").read_text(encoding="utf-8").splitlines()
-    pairs = zip(read_split("written", split), map(json.loads, lines), strict=True)
+    records = pd.read_json(*WRITTEN.glob(f"{split}.jsonl*"), lines=True).to_dict("records")
+    pairs = zip(read_split("written", split), records, strict=True)
     answerable = [(question, record) for question, record in pairs if question.is_answerable]
     for question, record in random.Random(0).sample(answerable, 100):
         names = {"df": pd.read_csv(question.table), "pd": pd, "np": np, "T": pd.to_datetime}
