@@ -30,6 +30,7 @@ class Grid(NamedTuple):
     columns: Sequence[Sequence[str]]
     left_out: Sequence[LeftOut] = ()
     ambiguities: Sequence[Ambiguity] = ()
+    lines: Sequence[int] = ()  # Where its file has each row, if that is known.
 
 
 def most_rows(columns: int) -> int:
@@ -79,6 +80,7 @@ def without_blanks(grid: Grid, origin: str) -> Grid:
     if len(blank):
         kept = ~np.isin(np.arange(height), blank)
         columns = [only_rows(column, kept) for column in columns]
+        grid = grid._replace(lines=list(compress(grid.lines, kept)))
     places = {old: new for new, old in enumerate(compress(count(), used))}
     left_out = [
         part._replace(columns=[places[old] for old in part.columns if old in places])
@@ -89,4 +91,4 @@ def without_blanks(grid: Grid, origin: str) -> Grid:
         for ambiguity in grid.ambiguities
         if ambiguity.column in places
     ]
-    return Grid(header, columns, left_out, ambiguities)
+    return Grid(header, columns, left_out, ambiguities, grid.lines)

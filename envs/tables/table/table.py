@@ -65,6 +65,7 @@ class Table:
         columns: Sequence[Sequence[str]],
         left_out: Sequence[LeftOut] = (),
         ambiguities: Sequence[Ambiguity] = (),
+        line_numbers: Sequence[int] = (),
         conventions: Conventions | None = None,
     ) -> None:
         if not header or len(header) != len(columns) or len(set(map(len, columns))) != 1:
@@ -74,7 +75,7 @@ class Table:
         self.header, self.names = tuple(header), _unique_names(header)
         self.source_rows: Sequence[int] = range(len(columns[0]))
         self.conventions = conventions or Conventions()
-        totals, unsure = find_totals(header, columns, self.conventions)
+        totals, unsure = find_totals(columns, line_numbers, self.conventions)
         self.total_rows = sorted(totals)
         self.left_out = [*left_out, *(totals[row] for row in self.total_rows)]
         self.ambiguities = [*ambiguities, *unsure]

@@ -448,6 +448,11 @@ def test_any_sheet_reads_the_same_by_rows_and_by_columns(rows):
     assert by_columns == outcome(find_table, zip(numbers, rows, strict=True))
 
 
+def test_a_total_is_named_by_its_line():
+    table = read(rows_of("Report / ~ / a,b / x,1 / ~ / y,2 / Total,3"))
+    assert [part.place for part in table.left_out] == ["line 1", "line 7"]
+
+
 def test_the_options_reach_a_file(tmp_path):
     path = tmp_path / "t.csv"
     path.write_text(f"{SALES} /  / {PEOPLE}".replace(" / ", "\n"))

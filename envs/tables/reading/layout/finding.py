@@ -140,7 +140,7 @@ class _TableReader:
             for ambiguity in self._ambiguities
             if ambiguity.column in column_at
         ]
-        return Grid(header, columns, left_out, ambiguities)
+        return Grid(header, columns, left_out, ambiguities, body.numbers.tolist())
 
     def _leave_out(self, lines: Iterable[Line], reason: str) -> None:
         for line in lines:

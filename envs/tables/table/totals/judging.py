@@ -32,7 +32,7 @@ class Summary(NamedTuple):
 
 
 def find_totals(
-    header: Sequence[str], columns: Columns, conventions: Conventions
+    columns: Columns, lines: Sequence[int], conventions: Conventions
 ) -> tuple[dict[int, LeftOut], list[Ambiguity]]:
     """The rows that sum up others, and the columns on which an undecided row bears."""
     left_out: dict[int, LeftOut] = {}
@@ -40,8 +40,9 @@ def find_totals(
     found = {} if conventions.totals == "keep" else summary_rows(columns)
     for row, (statistic, is_sure) in sorted(found.items()):
         cells = [column[row] for column in columns]
-        place, kind = f"row {row + 1} below the header", f"a row of {statistic.value}"
-        left_out[row] = LeftOut(place, kind, cells, range(len(header)))
+        place = f"line {lines[row]}" if lines else f"row {row + 1} below the header"
+        kind = f"a row of {statistic.value}"
+        left_out[row] = LeftOut(place, kind, cells, range(len(columns)))
         if not is_sure and conventions.totals is None:
             reason = (
                 f"{place.capitalize()} ({next(filter(None, cells))[:40]!r}) could be {kind}, or "
