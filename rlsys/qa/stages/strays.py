@@ -44,9 +44,10 @@ def stray_examples(
     makers: dict[Table, ProblemMaker] = {}
     strays: list[Stray] = []
     # A program that is right by accident does not need what is taken out, so checked ones count
-    # several times. Few questions name a value, and only those can lose one.
+    # several times. Only a question that names a value can lose one, and the loss is hardest to
+    # see beside another value that is still there.
     sources = [*examples, *[e for e in examples if e.is_checked] * _WEIGHT_OF_CHECKED]
-    conditioned = [example for example in sources if _names(example)] or sources
+    conditioned = [e for e in sources for _ in range(min(len(_names(e)), 2) ** 2)] or sources
     for turn, (first, second) in enumerate(
         random.integers(len(examples), size=(count, 2)).tolist()
     ):
