@@ -86,7 +86,7 @@ def is_better(tuned: Sequence[bool], start: Sequence[bool]) -> bool:
 def with_words(weights: Tensors, words: Ints) -> Tensors:
     """The weights, with these words in each vocabulary. A new word starts as the unknown one."""
     weights = copied(weights)
-    for name in [name for name in weights if name.endswith(".vocabulary")]:
+    for name in [name for name in weights if name.endswith("vocabulary")]:
         table = name.removesuffix("vocabulary") + "embedding.weight"
         known = weights[name].numpy()
         vocabulary = np.union1d(known, words)

@@ -18,7 +18,7 @@ from rlsys.learners.tables.encoder import build_vocabulary
 from rlsys.learners.tables.policy import Policy
 from rlsys.learners.tables.ranker import Ranker, RankerSettings
 from rlsys.learners.tables.scorer import DecliningLearner, MarkedQuestions
-from rlsys.learners.tensors import Tensors, section
+from rlsys.learners.tensors import Tensors
 from rlsys.qa.corpus import Corpus, Subset
 from rlsys.qa.stages.beams import BeamStage, RankingExample, examples_of
 from rlsys.qa.stages.fine_tuning import with_words
@@ -79,8 +79,8 @@ class ScorerStage(TrainingStage):
             weights = with_words(start.ranker.state_dict(), vocabulary)
             network = Ranker.from_weights(settings, weights, language)
         elif language.composes and self._can_start_warm:
-            weights = with_words(self.policy.load(context).state_dict(), vocabulary)
-            network = Ranker.from_encoder(settings, section("encoder", weights), seed, language)
+            encoder = with_words(self.policy.load(context).encoder.state_dict(), vocabulary)
+            network = Ranker.from_encoder(settings, encoder, seed, language)
             epochs = math.ceil(settings.warm_start * settings.epochs)
             settings = settings.model_copy(update={"epochs": epochs})
         else:

@@ -49,7 +49,9 @@ def _items(text: str) -> Iterator[Any]:
 
 def _grid(items: Iterator[Any], source: Source) -> Grid:
     head, origin, options = list(islice(items, 2)), source.origin, source.options
-    if len(head) == 1 and isinstance(head[0], dict):
+    # In JSON Lines, a lone object is a record, whatever lists it holds.
+    is_document = len(head) == 1 and source.suffix not in (".jsonl", ".ndjson")
+    if is_document and isinstance(head[0], dict):
         table = _chosen(head[0], options.sheet, origin)
         rows = _rows(table, origin)
         if isinstance(table, dict) and _under_header(table):
@@ -57,7 +59,7 @@ def _grid(items: Iterator[Any], source: Source) -> Grid:
     elif options.sheet is not None:
         raise TableError(f"{origin}: holds one table, so it has no sheet {options.sheet!r}")
     else:
-        rows = _rows(head[0], origin) if len(head) == 1 else chain(head, items)
+        rows = _rows(head[0], origin) if len(head) == 1 and isinstance(head[0], list) else chain(head, items)
     top: Any = next(rows, {})
     if isinstance(top, list):
         numbered = enumerate(_lists(chain([top], rows), origin), start=1)
