@@ -10,6 +10,7 @@ from rlsys.envs.arrays import Floats
 from rlsys.envs.tables.features.batches import QuestionBatch, collate
 from rlsys.envs.tables.features.beams import Candidates
 from rlsys.envs.tables.features.problem import Problem, batches_by_shape
+from rlsys.envs.tables.language.literals import Condition
 from rlsys.envs.tables.language.program import READING_ROLES, render_answer
 from rlsys.envs.tables.language.results import trace
 from rlsys.envs.tables.language.world import END, FIELD, NONE, OPERATOR, ROLES
@@ -58,6 +59,9 @@ def decode(
 def _decode_one(
     problem: Problem, scores: Floats, attention: Floats, width: int, least_share: float
 ) -> Candidates:
+    # A glossary's term may call for a program that the policy thinks little of.
+    if any(isinstance(literal.value, Condition) for literal in problem.literals):
+        least_share = 0.0
     programs, step_log_probs = beam_search(problem.world, scores, width, least_share)
     operators = problem.world.actions[programs, OPERATOR]
     # To stop is no token of a program, so the step before takes its probability.

@@ -41,6 +41,8 @@ from rlsys.storage import StorageError, read_model, write_model
 
 POLICY_BEAM_WIDTH = 10
 
+# A ranker seldom lifts a program that has less than this share of the best one's probability.
+_LEAST_SHARE = 5e-4
 # A run knows the model that it began from by its fingerprint, so this list must never change. Newer
 # settings are among those that the run inherits and stores for itself.
 _FINGERPRINTED = """
@@ -167,8 +169,10 @@ class Model:
         width = settings.beam_width if settings else POLICY_BEAM_WIDTH
         attends = bool(settings and settings.kind == "paper")
         seen = list(map(with_label_columns, problems))
+        prunes = settings and settings.kind == "results" and self.language.composes
+        least_share = _LEAST_SHARE if prunes else 0.0
         by_policy = (
-            map(heeding_terms, problems, decode(policy, seen, width, attends))
+            map(heeding_terms, problems, decode(policy, seen, width, attends, least_share))
             for policy in self.policies
         )
         beams = list(zip(*by_policy, strict=True))
