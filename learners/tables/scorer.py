@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rlsys.envs.arrays import Flags, Ints
+from rlsys.envs.tables.datasets.questions import CAUSES
 from rlsys.envs.tables.features.evidence import STEP_FEATURES, result_feature_count, slot_count
 from rlsys.envs.tables.features.question import PADDING
 from rlsys.envs.tables.language.grammar import LANGUAGE, Language
@@ -15,10 +16,6 @@ from rlsys.learners.learner import TrainBatch
 from rlsys.learners.ranker.update import ScorerLearner
 from rlsys.learners.tables.encoder import Encoder, EncoderSettings
 from rlsys.learners.tensors import Tensors, to_tensors
-
-# Why a question may be out of reach: its table lacks a value or a column, or the language an
-# operation.
-CAUSES = ("value", "column", "operation")
 
 _CAUSE_WEIGHT = 0.5
 

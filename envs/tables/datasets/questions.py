@@ -35,7 +35,10 @@ Split = Literal["train", "dev", "test"]
 Data = Path | str | Sequence[Path | str]
 
 EXAMPLE_SET = Path(__file__).parents[1] / "example"
-CAUSES = ("value", "column", "operation", "ambiguous")
+# Why a question may be out of reach: its table lacks a value or a column, or the language an
+# operation. A file may also give a cause that no one word is to blame for.
+CAUSES = ("value", "column", "operation")
+_STATED_CAUSES = (*CAUSES, "ambiguous")
 _WTQ_SPLITS = {
     "train": "random-split-1-train",
     "dev": "random-split-1-dev",
@@ -53,7 +56,7 @@ class Question:
     Attributes:
         may_decline: Declining is right too.
         columns: The headers that the right program reads, if they are known.
-        cause: Why the table cannot answer, as one of `CAUSES`, if that is known.
+        cause: Why the table cannot answer, as one of `CAUSES` or `ambiguous`, if that is known.
         cause_words: The words of the question that are at fault.
         source: Which of the given sets it came from.
         reworded: The same question in other words, if it has been put so.
@@ -247,8 +250,9 @@ def _labelled(question: Question, row: dict[str, str]) -> Question:
     may_decline = read_flag(row, "may_decline")
     # Where there is nothing to decline, a column of that name is the user's own.
     cause = row.get("cause", "").lower() if may_decline or not answer.is_answerable else ""
-    if cause and cause not in CAUSES:
-        raise DataError(f"has {cause[:40]!r} as cause, which must be one of {', '.join(CAUSES)}")
+    if cause and cause not in _STATED_CAUSES:
+        choices = ", ".join(_STATED_CAUSES)
+        raise DataError(f"has {cause[:40]!r} as cause, which must be one of {choices}")
     return replace(
         question,
         answer=answer.to(question.text),

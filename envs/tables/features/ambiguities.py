@@ -62,7 +62,8 @@ def find_ambiguity(problem: Problem, actions: Sequence[int]) -> Ambiguity | None
         return unclear
     program = reread = problem.program(actions)
     for ambiguity in problem.table.ambiguities:
-        if _is_passed_over(ambiguity, problem, actions):
+        counts_it = ambiguity.is_about_rows and not _fields(problem.table, program.steps)
+        if counts_it or _is_passed_over(ambiguity, problem, actions):
             return ambiguity
         if not (places := _steps_reading(ambiguity, program)):
             continue

@@ -1,14 +1,13 @@
 """Reading a table from a file or stream of any format, or from a frame."""
 
-import logging
 import os
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, cast
 
-from rlsys.envs.errors import TableError, first_few
+from rlsys.envs.errors import TableError
 from rlsys.envs.tables.reading.formats import delimited, records, wtq
 from rlsys.envs.tables.reading.grid import Grid, without_blanks
 from rlsys.envs.tables.reading.options import ReadOptions
-from rlsys.envs.tables.reading.sources import FileSource, Format, Source, local_path, open_source
+from rlsys.envs.tables.reading.sources import FileSource, Format, TableFile, local_path, open_source
 from rlsys.envs.tables.table import Table
 
 if TYPE_CHECKING:
@@ -29,8 +28,6 @@ class LazyFrame(Protocol):
 
 TableSource: TypeAlias = "FileSource | DataFrame | ArrowStream | LazyFrame | Table"
 
-log = logging.getLogger(__name__)
-
 
 def read_table(source: TableSource, sheet: str | None = None, **stated: Any) -> Table:
     """The table in a file or a frame, which is left unchanged.
@@ -40,45 +37,33 @@ def read_table(source: TableSource, sheet: str | None = None, **stated: Any) -> 
         sheet: Which table of several, such as a workbook's sheet or a database's table.
         stated: The other fields of `ReadOptions`.
     """
-    options, origin = ReadOptions(sheet=sheet, **stated), f"the {type(source).__name__}"
+    if isinstance(source, Table):
+        _refuse_sheet(sheet, "the Table")
+        if stated:
+            raise TableError(f"the Table is already read, so it takes no {', '.join(stated)}")
+        return source
+    return Table(*_any_grid(source, sheet, stated), ReadOptions(sheet=sheet, **stated))
+
+
+def _any_grid(source: TableSource, sheet: str | None, stated: dict[str, Any]) -> Grid:
     if isinstance(source, str | os.PathLike) and wtq.is_wtq_table(path := local_path(source)):
         _refuse_sheet(sheet, str(path))
-        return Table(*without_blanks(wtq.read_wtq_table(path), str(path)), options)
+        return without_blanks(wtq.read_wtq_table(path), str(path))
     if isinstance(source, str | os.PathLike) or callable(getattr(type(source), "read", None)):
-        return _user_table(*_read_file(cast(FileSource, source), options), options)
-    _refuse_sheet(sheet, origin)
-    if isinstance(source, Table):
-        return source
+        return read_grid(cast(FileSource, source), sheet, **stated)
+    _refuse_sheet(sheet, origin := f"the {type(source).__name__}")
     from rlsys.envs.tables.reading.formats.frames import read_any_frame
 
-    return _user_table(without_blanks(read_any_frame(source, origin), origin), origin, options)
-
-
-def _user_table(grid: Grid, origin: str, options: ReadOptions) -> Table:
-    table = Table(*grid, options)
-    if totals := table.total_rows:
-        rows_named = (
-            f"row {row + 1} ({next(filter(None, (column[row] for column in grid.columns)))[:40]!r})"
-            for row in totals
-        )
-        log.info(f"{origin}: left out as totals: {first_few(rows_named, len(totals))}")
-    return table
+    return without_blanks(read_any_frame(source, origin), origin)
 
 
 def read_grid(file: FileSource, sheet: str | None = None, **stated: Any) -> Grid:
     """The header and the columns of a file's table, as text."""
-    return _read_file(file, ReadOptions(sheet=sheet, **stated))[0]
+    source = open_source(file, ReadOptions(sheet=sheet, **stated))
+    return without_blanks(_read_format(source), source.origin)
 
 
-def _read_file(file: FileSource, options: ReadOptions) -> tuple[Grid, str]:
-    """The grid, and what messages call its file."""
-    source = open_source(file, options)
-    if not source.content:
-        raise TableError(f"{source.origin}: is empty; a table needs a header and at least one row")
-    return without_blanks(_read_format(source), source.origin), source.origin
-
-
-def _read_format(source: Source) -> Grid:
+def _read_format(source: TableFile) -> Grid:
     """Each format's libraries are loaded only when a file needs them."""
     match source.format:
         case Format.WORKBOOK:

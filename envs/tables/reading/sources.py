@@ -60,7 +60,7 @@ _COMPRESSED = re.compile(
 )
 
 
-class Source(NamedTuple):
+class TableFile(NamedTuple):
     """One file.
 
     Attributes:
@@ -96,7 +96,7 @@ class Source(NamedTuple):
             ) from fault
 
 
-def open_source(file: FileSource, options: ReadOptions) -> Source:
+def open_source(file: FileSource, options: ReadOptions) -> TableFile:
     """The path `-` is standard input."""
     if not isinstance(file, str | os.PathLike):
         name = getattr(file, "name", None)
@@ -133,8 +133,8 @@ def choose(names: Sequence[str], wanted: str | None, kind: str, origin: str) -> 
     return wanted if wanted in alike else alike[0]
 
 
-def _from_path(path: Path, options: ReadOptions) -> Source:
-    source = Source(str(path), _suffix(path.name), b"", options, path)
+def _from_path(path: Path, options: ReadOptions) -> TableFile:
+    source = TableFile(str(path), _suffix(path.name), b"", options, path)
     # A database may be far larger than the table that is wanted of it.
     with suppress(OSError, ValueError):
         if path.is_file():
@@ -145,7 +145,7 @@ def _from_path(path: Path, options: ReadOptions) -> Source:
     return source._replace(content=read_bytes(path, TableError, MAX_BYTES), path=None)
 
 
-def _from_stream(stream: IO[Any], origin: str, options: ReadOptions) -> Source:
+def _from_stream(stream: IO[Any], origin: str, options: ReadOptions) -> TableFile:
     content, is_text = io.BytesIO(), False
     try:
         while chunk := stream.read(_CHUNK_BYTES):
@@ -158,7 +158,7 @@ def _from_stream(stream: IO[Any], origin: str, options: ReadOptions) -> Source:
     except _DAMAGE as fault:
         raise TableError(f"{origin}: cannot be read ({fault})") from fault
     options = replace(options, encoding="utf-8") if is_text else options
-    return Source(origin, _suffix(origin), content.getvalue(), options)
+    return TableFile(origin, _suffix(origin), content.getvalue(), options)
 
 
 def _suffix(name: str) -> str:
@@ -167,7 +167,7 @@ def _suffix(name: str) -> str:
     return PurePath(path.stem).suffix if is_compressed else path.suffix
 
 
-def _decompressed(source: Source) -> Source:
+def _decompressed(source: TableFile) -> TableFile:
     if not (signature := _COMPRESSED.match(source.content)):
         return source
     openers: dict[str | None, Any] = {"gz": gzip.open, "bz2": bz2.open, "xz": lzma.open}
@@ -185,7 +185,7 @@ def _open_zstandard(packed: IO[bytes]) -> Any:
     return pa.CompressedInputStream(packed, "zstd")
 
 
-def _unzipped(source: Source) -> Source:
+def _unzipped(source: TableFile) -> TableFile:
     """The chosen file of a ZIP archive that is not itself a workbook."""
     if not source.content.startswith(b"PK\3\4") or _SUFFIXES.get(source.suffix) is Format.WORKBOOK:
         return source
@@ -204,7 +204,7 @@ def _unzipped(source: Source) -> Source:
             content = file.read(member.file_size)
     options = replace(source.options, sheet=None) if wanted else source.options
     name = member.filename
-    return Source(f"{source.origin}[{name}]", _suffix(name), content, options)
+    return TableFile(f"{source.origin}[{name}]", _suffix(name), content, options)
 
 
 def password_error(origin: str) -> TableError:

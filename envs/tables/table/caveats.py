@@ -35,6 +35,7 @@ class Ambiguity(NamedTuple):
             answer that is the same under both stands.
         has_guess: Whether one who insists on an answer is given one.
         is_ordered: Whether the order of the rows is sure, although their values are not.
+        is_about_rows: Whether a row may not be one, which also bears on a count of them all.
     """
 
     column: int
@@ -44,3 +45,4 @@ class Ambiguity(NamedTuple):
     other_reading: Sequence[Reading] = ()
     has_guess: bool = True
     is_ordered: bool = False
+    is_about_rows: bool = False

@@ -153,7 +153,8 @@ class Answer:
         write_page(Path(path), explain(self))
 
     def __str__(self) -> str:
-        return ("\n" if len(self.columns) > 1 else " | ").join(map(" | ".join, self.shown_rows))
+        rows = zip(*figures.rounded_columns(self._result, self.program), strict=True)
+        return ("\n" if len(self.columns) > 1 else " | ").join(map(" | ".join, rows))
 
     def __repr__(self) -> str:
         if self.declined:

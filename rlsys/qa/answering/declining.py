@@ -8,12 +8,12 @@ from rapidfuzz import fuzz, process
 
 from rlsys.envs.arrays import Floats
 from rlsys.envs.errors import DataError
+from rlsys.envs.tables.datasets.questions import CAUSES
 from rlsys.envs.tables.features.ambiguities import find_ambiguity, is_foreign
 from rlsys.envs.tables.features.problem import Problem
 from rlsys.envs.tables.language.printing import quote
 from rlsys.envs.tables.linking.affinities import CELL_MEANING, WHOLE_HEADER
 from rlsys.envs.tables.table import words
-from rlsys.learners.tables.scorer import CAUSES
 from rlsys.qa.answering.answers import Answer
 
 # A question is declined where the confidence is below this.

@@ -61,9 +61,26 @@ def shown_columns(result: Result, program: Program) -> list[Sequence[str]]:
     ]
 
 
+def rounded_columns(result: Result, program: Program) -> list[Sequence[str]]:
+    """The columns of a result with their figures rounded, but still as `float` reads them."""
+    return [
+        list(map(_rounded, texts)) if _computes(program.steps[place]) else texts
+        for texts, place in zip(zip(*result.rows, strict=True), result.places, strict=True)
+    ]
+
+
+def _rounded(figure: str) -> str:
+    return figure and "-" * figure.startswith("-") + _digits(abs(Decimal(figure)), False, False)
+
+
+def _computes(step: Step) -> bool:
+    operator = OPERATORS[step.operator]
+    return operator.gives is Gives.NUMBER and not operator.gives_cells
+
+
 def _shown(texts: Sequence[str], unit: str, table: Table, step: Step) -> Sequence[str]:
     operator = OPERATORS[step.operator]
-    if operator.gives_cells or operator.gives is not Gives.NUMBER:
+    if not _computes(step):
         return texts
     if unit or step.field == NONE or table.fields[step.field].view is not View.NUMBER:
         return written(texts, unit)

@@ -13,6 +13,7 @@ from rlsys.envs.errors import RlsysError
 from rlsys.envs.tables.reading.sources import local_path
 from rlsys.flags import ModelPath, Switch
 from rlsys.qa.answering.answers import Answer
+from rlsys.qa.answering.declining import THRESHOLD
 from rlsys.qa.commands import replies
 from rlsys.qa.commands.options import (
     AlwaysAnswer,
@@ -48,7 +49,7 @@ class QaAskCommand:
     html: Path | None = None
     """Write a page that explains the answer. The pages of a series are numbered from 1."""
     always_answer: AlwaysAnswer = False
-    threshold: Threshold = None
+    threshold: Threshold = THRESHOLD
 
     imports_torch_first: ClassVar[bool] = False
 

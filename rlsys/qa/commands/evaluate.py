@@ -7,6 +7,7 @@ from typing import Literal
 
 from rlsys.envs.tables.datasets.questions import read_split
 from rlsys.flags import ModelPath, Switch
+from rlsys.qa.answering.declining import THRESHOLD
 from rlsys.qa.commands.options import GlossaryFlags, NoRanker, Threshold, load_model
 
 
@@ -23,7 +24,7 @@ class QaEvaluateCommand:
     no_ranker: NoRanker = False
     reworded: Switch = False
     """Ask each question as its `reworded` column puts it."""
-    threshold: Threshold = None
+    threshold: Threshold = THRESHOLD
     json: Switch = False
 
     def run(self) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from tyro.conf import Positional, UseAppendAction, arg
 
 from rlsys.envs.tables.linking.glossary.entries import Glossary, read_glossary
-from rlsys.envs.tables.reading import reader
+from rlsys.envs.tables.reading import read_table
 from rlsys.envs.tables.reading.options import ReadOptions
 from rlsys.envs.tables.table import Table
 from rlsys.flags import Switch
@@ -32,21 +32,13 @@ TablePath = Annotated[
 ]
 ReadingFlags = Annotated[ReadOptions, arg(name="")]
 GlossaryFlags = Annotated[GlossaryOptions, arg(name="")]
-Threshold = Annotated[
-    float | None,
-    arg(help="Decline a question where the confidence is below this, in place of the default."),
-]
+Threshold = Annotated[float, arg(help="Decline a question where the confidence is below this.")]
 AlwaysAnswer = Annotated[Switch, arg(help="Give the best guess, however low the confidence.")]
 NoRanker = Annotated[Switch, arg(help="Take the policy's own best program.")]
 
 
 def load_table(path: str, options: ReadOptions) -> Table:
-    """Without the log of its rows of totals, which descriptions and warnings name themselves."""
-    reader.log.disabled = True
-    try:
-        return reader.read_table(path, **asdict(options))
-    finally:
-        reader.log.disabled = False
+    return read_table(path, **asdict(options))
 
 
 def load_model(path: Path | None, no_ranker: bool = False) -> "Model":

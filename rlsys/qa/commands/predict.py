@@ -8,6 +8,8 @@ from tyro.conf import Positional
 from rlsys.console import escaped, log, one_line
 from rlsys.envs.tables.datasets.questions import read_questions
 from rlsys.flags import ModelPath
+from rlsys.qa.answering.declining import THRESHOLD
+from rlsys.qa.answering.omissions import omission_warnings
 from rlsys.qa.commands.options import AlwaysAnswer, GlossaryFlags, NoRanker, Threshold, load_model
 
 
@@ -23,7 +25,7 @@ class QaPredictCommand:
     model: ModelPath = None
     no_ranker: NoRanker = False
     always_answer: AlwaysAnswer = False
-    threshold: Threshold = None
+    threshold: Threshold = THRESHOLD
 
     def run(self) -> None:
         glossary = self.terms.read()
@@ -35,7 +37,7 @@ class QaPredictCommand:
         items = {}
         for index, answer in answers:
             items[index] = answer.items
-            if answer.reason:
-                log.info(f"question {escaped(questions[index].id)}: {one_line(answer.reason)}")
+            for remark in [answer.reason] if answer.reason else omission_warnings(answer.program):
+                log.info(f"question {escaped(questions[index].id)}: {one_line(remark)}")
         for index, question in enumerate(questions):
             print("\t".join([escaped(question.id), *map(one_line, items.get(index, ()))]))

@@ -43,7 +43,7 @@ _UNNAMED = -4.5
 Senses = dict[Phrase, Referent]
 
 
-class Outcome(NamedTuple):
+class Attempt(NamedTuple):
     is_right: bool
     confidence: float
 
@@ -146,11 +146,11 @@ class _Learner:
             for new, after in zip(proposals, tried, strict=True)
         ]
 
-    def _breaks(self, outcomes: dict[int, Outcome]) -> bool:
+    def _breaks(self, outcomes: dict[int, Attempt]) -> bool:
         return any(self._first[i].is_told_right and not o.is_right for i, o in outcomes.items())
 
-    def _gain(self, before: dict[int, Outcome], after: dict[int, Outcome]) -> float:
-        def value(index: int, outcome: Outcome) -> float:
+    def _gain(self, before: dict[int, Attempt], after: dict[int, Attempt]) -> float:
+        def value(index: int, outcome: Attempt) -> float:
             if not outcome.is_right:
                 return -_HARM_OF_WRONG * outcome.confidence
             return self._specificity[index] * (_UNSURE + (1 - _UNSURE) * outcome.confidence)
@@ -162,17 +162,17 @@ class _Learner:
 
     def _try(
         self, glossaries: Sequence[Senses], asked: Sequence[Iterable[int]]
-    ) -> list[dict[int, Outcome]]:
+    ) -> list[dict[int, Attempt]]:
         """How the model does on some questions under each glossary."""
         jobs = [(job, index) for job, indices in enumerate(asked) for index in sorted(indices)]
-        outcomes: list[dict[int, Outcome]] = [{} for _ in glossaries]
+        outcomes: list[dict[int, Attempt]] = [{} for _ in glossaries]
         size = chunk_size(self._table)
         for chunk in (jobs[start : start + size] for start in range(0, len(jobs), size)):
             makers = {j: self._maker.with_terms(self._as_terms(glossaries[j])) for j in dict(chunk)}
             problems = [makers[job].pose(self._questions[index].text) for job, index in chunk]
             for (job, index), answer in zip(chunk, self._model.solve(problems), strict=True):
                 is_right = self._questions[index].accepts(answer.items, answer.beam[0].width)
-                outcomes[job][index] = Outcome(is_right, answer.confidence)
+                outcomes[job][index] = Attempt(is_right, answer.confidence)
         return outcomes
 
     def _explanations(self, index: int) -> dict[Explanation, float]:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from rlsys.actors.tables.candidates import decode
-from rlsys.envs.tables.datasets.questions import Example, Question
+from rlsys.envs.tables.datasets.questions import CAUSES, Example, Question
 from rlsys.envs.tables.features.beams import Candidates
 from rlsys.envs.tables.features.problem import Problem
 from rlsys.envs.tables.language.world import FIELD, MARKED, NONE, OTHER
@@ -18,7 +18,6 @@ from rlsys.envs.tables.linking.phrases import without_symbols
 from rlsys.envs.tables.table import words
 from rlsys.learners.tables.policy import Policy
 from rlsys.learners.tables.ranker import RankerSettings
-from rlsys.learners.tables.scorer import CAUSES
 from rlsys.learners.tensors import Tensors
 from rlsys.qa.corpus import Corpus, Subset
 from rlsys.qa.data import QaData

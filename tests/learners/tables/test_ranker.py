@@ -3,12 +3,12 @@ import pytest
 import torch
 
 from rlsys.actors.tables.candidates import decode
+from rlsys.envs.tables.datasets.questions import CAUSES
 from rlsys.envs.tables.features.evidence import gather_evidence
 from rlsys.envs.tables.features.problem import ProblemMaker
 from rlsys.learners.tables.encoder import EncoderSettings, build_vocabulary
 from rlsys.learners.tables.policy import Policy
 from rlsys.learners.tables.ranker import Ranker, RankerSettings
-from rlsys.learners.tables.scorer import CAUSES
 from rlsys.learners.tensors import CPU, to_tensors
 from tests.support import plain
 from tests.support.worlds import EVERYTHING, MEDALS, ONE_OUTPUT, TINY, random_table

@@ -74,3 +74,8 @@ def test_an_unclear_date_costs_only_its_own_question(model):
     table = table_of({"Day": "2024-01-02|2024-02-01|2024-03-01|2024-03-02"})
     answers = model.ask_many(table, ["Which item is on 01/02/2024?", "How many items are there?"])
     assert [answer.declined for answer in answers] == [True, False]
+
+
+def test_a_row_that_may_be_a_total_bears_on_a_count_of_all_rows(model):
+    table = Table(["Item", "Cost"], [[*ITEMS, "Total"], ["11", "12", "13", "14", "170"]])
+    assert "--totals" in model.ask(table, "How many rows are there?").reason

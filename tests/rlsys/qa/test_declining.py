@@ -10,9 +10,8 @@ import pytest
 
 from rlsys import Model, RlsysError, Table
 from rlsys.cli import main
-from rlsys.envs.tables.datasets.questions import EXAMPLE_SET
+from rlsys.envs.tables.datasets.questions import CAUSES, EXAMPLE_SET
 from rlsys.learners.ranker.calibration import Calibration
-from rlsys.learners.tables.scorer import CAUSES
 from rlsys.qa.answering.declining import THRESHOLD, judged
 from tests.support.answers import STAFF, answer_of
 

@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
+from rlsys.envs.tables.datasets.questions import CAUSES
 from rlsys.envs.tables.features.problem import ProblemMaker
 from rlsys.envs.tables.language.declaration import Role
 from rlsys.envs.tables.language.operators import OPERATORS
@@ -13,7 +14,6 @@ from rlsys.envs.tables.language.printing import quote
 from rlsys.envs.tables.syntax import parse_program
 from rlsys.envs.tables.table import Table
 from rlsys.envs.tables.table.caveats import LeftOut
-from rlsys.learners.tables.scorer import CAUSES
 from rlsys.qa.answering.explanation import explain
 from rlsys.qa.answering.explanation.charts import charts
 from rlsys.qa.answering.explanation.question import marked

@@ -107,7 +107,8 @@ PARCELS = Table.from_rows(
 )
 def test_a_figure_has_the_unit_that_follows_from_its_columns(program, figure, unit, shown):
     answer = answer_of(PARCELS, "ratio of total, average, highest, lowest, variance", program)
-    assert (answer.items, answer.units, str(answer)) == ((figure,), (unit,), shown)
+    assert (answer.items, answer.units, answer.shown_rows) == ((figure,), (unit,), ((shown,),))
+    assert float(str(answer)) == pytest.approx(float(figure), rel=1e-3)
 
 
 def test_a_frame_types_each_column_by_its_kind_and_names_the_units():

@@ -297,18 +297,16 @@ def test_a_question_out_of_reach_is_declined_with_its_cause(model, question, rea
     assert re.search(reason, answer.reason)
 
 
-# These should be declined. The model does not notice the one word that its table lacks.
-STILL_ANSWERED = {"absent-2", "absent-3", "absent-5"}
-
-
-@pytest.mark.parametrize("kind", ["absent", "operation", "share", "wording"])
-def test_the_known_faults_are_answered_rightly_or_declined_but_for_three(model, shared, kind):
+@pytest.mark.parametrize(
+    "kind", ["absent", "operation", "share", "wording", "cells", "dates", "layout", "formats"]
+)
+def test_the_known_faults_are_answered_rightly_or_declined(model, shared, kind):
     path = shared / "data" / "faults" / "questions.jsonl"
-    records = map(json.loads, path.read_text("utf-8").splitlines())
-    ids = {record["id"] for record in records if record["kind"] == kind}
-    questions, right = [q for q in read_split(path) if q.id in ids], set()
+    questions = [question for question in read_split(path) if question.id.startswith(kind)]
+    assert questions
+    # A file that is refused gives no answer, which is right where declining is.
+    right = {q.id for q in questions if q.may_decline or not q.is_answerable}
     for index, answer in model.predict(questions):
-        if Grades.of([Mark.of(questions[index].on(answer.problem.table), answer)], 1).right:
-            right.add(questions[index].id)
-    assert ids
-    assert ids - right == ids & STILL_ANSWERED
+        mark = Mark.of(questions[index].on(answer.problem.table), answer)
+        (right.add if Grades.of([mark], 1).right else right.discard)(questions[index].id)
+    assert right == {question.id for question in questions}

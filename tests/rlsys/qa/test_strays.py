@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from rlsys.envs.tables.datasets.questions import CAUSES
 from rlsys.envs.tables.features.problem import ProblemMaker
 from rlsys.envs.tables.table import Table
 from rlsys.learners.tables.encoder import EncoderSettings
 from rlsys.learners.tables.policy import Policy
-from rlsys.learners.tables.scorer import CAUSES
 from rlsys.qa.stages.beams import RankingExample, causes_of
 from rlsys.qa.stages.strays import stray_examples
 from tests.support.answers import STAFF, beam_of

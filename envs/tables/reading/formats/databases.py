@@ -7,7 +7,7 @@ from itertools import count
 from rlsys.envs.errors import TableError
 from rlsys.envs.tables.reading.formats.spelling import spell
 from rlsys.envs.tables.reading.grid import Grid, check_size, check_spread, check_unpacked, most_rows
-from rlsys.envs.tables.reading.sources import Source, choose
+from rlsys.envs.tables.reading.sources import TableFile, choose
 
 _NAMES = r"""
     SELECT name, type FROM sqlite_master
@@ -21,7 +21,7 @@ _BYTES_PER_CELL = 10
 _LONGEST_VALUE = 20_000_000
 
 
-def read_database(source: Source) -> Grid:
+def read_database(source: TableFile) -> Grid:
     try:
         with closing(_connect(source)) as database:
             kinds = dict(database.execute(_NAMES))
@@ -38,7 +38,7 @@ def read_database(source: Source) -> Grid:
         raise TableError(f"{source.origin}: cannot be read as SQLite ({fault})") from fault
 
 
-def _connect(source: Source) -> sqlite3.Connection:
+def _connect(source: TableFile) -> sqlite3.Connection:
     if source.path:
         database = sqlite3.connect(f"{source.path.absolute().as_uri()}?mode=ro", uri=True)
     else:

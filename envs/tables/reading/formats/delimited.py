@@ -11,7 +11,7 @@ from rlsys.envs.errors import TableError
 from rlsys.envs.tables.reading import layout
 from rlsys.envs.tables.reading.formats.transposing import transpose
 from rlsys.envs.tables.reading.grid import Grid, is_blank
-from rlsys.envs.tables.reading.sources import Source
+from rlsys.envs.tables.reading.sources import TableFile
 
 # In a tie the first wins: cells hold commas more often than semicolons or tabs.
 _DELIMITERS = "\t;,|"
@@ -28,7 +28,7 @@ class _QuoteError(TableError):
     pass
 
 
-def read_delimited(source: Source) -> Grid:
+def read_delimited(source: TableFile) -> Grid:
     text, origin = source.text(), source.origin
     if _MARKUP.match(text):
         raise TableError(f"{origin}: holds HTML or XML. Save the table as CSV or XLSX.")
@@ -46,7 +46,7 @@ def read_delimited(source: Source) -> Grid:
     return _read(text, delimiter, source, has_quotes=False)
 
 
-def _read(text: str, delimiter: str, source: Source, has_quotes: bool) -> Grid:
+def _read(text: str, delimiter: str, source: TableFile, has_quotes: bool) -> Grid:
     raw, origin, options = source.content, source.origin, source.options
     if len(text) >= _FEWEST_TRANSPOSED and delimiter.isascii():
         # Mostly, decoding has changed nothing, and a copy of a large file is dear.

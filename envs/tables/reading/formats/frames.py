@@ -23,7 +23,7 @@ from rlsys.envs.tables.reading.grid import (
     check_unpacked,
     most_rows,
 )
-from rlsys.envs.tables.reading.sources import Format, Source
+from rlsys.envs.tables.reading.sources import Format, TableFile
 
 _YEARS = range(1800, 2101)
 _DATED = re.compile(r"^year$|\bdate\b", re.IGNORECASE)
@@ -46,7 +46,7 @@ def read_any_frame(frame: Any, origin: str) -> Grid:
         return _read_arrow(_gathered(pa.RecordBatchReader.from_stream(frame), origin), origin)
 
 
-def read_columnar(source: Source) -> Grid:
+def read_columnar(source: TableFile) -> Grid:
     """A Parquet file, or an Arrow file or stream, which Feather files are too."""
     is_parquet = source.format is Format.PARQUET
     with _refusing(f"{source.origin}: cannot be read as {'Parquet' if is_parquet else 'Arrow'}"):

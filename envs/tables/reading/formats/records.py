@@ -11,7 +11,7 @@ from rlsys.envs.errors import TableError
 from rlsys.envs.tables.reading import layout
 from rlsys.envs.tables.reading.formats.spelling import Numeral, spell
 from rlsys.envs.tables.reading.grid import Grid, check_size
-from rlsys.envs.tables.reading.sources import Source, choose
+from rlsys.envs.tables.reading.sources import TableFile, choose
 
 _NOT_SPACE = re.compile(r"\S")
 _FIRST_RECORD = re.compile(r'[\s\[]*(\{\s*"[^"]*")')
@@ -20,7 +20,7 @@ _ROW_KEYS = ("data", "rows", "values", "records", "results", "body")
 _DECODER = json.JSONDecoder(parse_float=Numeral, parse_int=Numeral)
 
 
-def read_json(source: Source) -> Grid:
+def read_json(source: TableFile) -> Grid:
     """Read records, in a list or one after another, or rows under a header, or columns."""
     text, origin = source.text(), source.origin
     try:
@@ -47,7 +47,7 @@ def _items(text: str) -> Iterator[Any]:
         yield item
 
 
-def _grid(items: Iterator[Any], source: Source) -> Grid:
+def _grid(items: Iterator[Any], source: TableFile) -> Grid:
     head, origin, options = list(islice(items, 2)), source.origin, source.options
     # In JSON Lines, a lone object is a record, whatever lists it holds.
     is_document = len(head) == 1 and source.suffix not in (".jsonl", ".ndjson")
@@ -59,7 +59,11 @@ def _grid(items: Iterator[Any], source: Source) -> Grid:
     elif options.sheet is not None:
         raise TableError(f"{origin}: holds one table, so it has no sheet {options.sheet!r}")
     else:
-        rows = _rows(head[0], origin) if len(head) == 1 and isinstance(head[0], list) else chain(head, items)
+        rows = (
+            _rows(head[0], origin)
+            if len(head) == 1 and isinstance(head[0], list)
+            else chain(head, items)
+        )
     top: Any = next(rows, {})
     if isinstance(top, list):
         numbered = enumerate(_lists(chain([top], rows), origin), start=1)

@@ -148,8 +148,10 @@ class _TableReader:
             places = list(line.cells) if could_be_data else []
             self._left_out[line.number] = LeftOut(f"line {line.number}", reason, line.texts, places)
 
-    def _doubt(self, places: Iterable[int], reason: str) -> None:
-        self._ambiguities += [Ambiguity(place, ~View(0), reason) for place in places]
+    def _doubt(self, places: Iterable[int], reason: str, is_about_rows: bool = False) -> None:
+        self._ambiguities += [
+            Ambiguity(place, ~View(0), reason, is_about_rows=is_about_rows) for place in places
+        ]
 
     def _head(self) -> tuple[list[Line], list[Line], dict[int, str]]:
         """The lines above the header, those of the header, and the name of each column."""
@@ -168,7 +170,7 @@ class _TableReader:
                 f"Line {number} could be the header or the first row. Pass --header-line {number} "
                 "if it is the header, or --header-line 0 if the table has none."
             )
-            self._doubt(sheet.columns, reason)
+            self._doubt(sheet.columns, reason, is_about_rows=True)
         names, height = header_names(lines)
         self._leave_out(lines[1:height], "a further row of the header")
         return titles, lines[:height], names
@@ -230,7 +232,7 @@ class _TableReader:
             f"Line {line.number} ({line.lead[:40]!r}) could be {guess} or a row that lacks its "
             "values. Pass --lone-cells drop to leave such lines out, or --lone-cells keep."
         )
-        self._doubt(line.cells, reason)
+        self._doubt(line.cells, reason, is_about_rows=True)
 
     def _check_lengths(self, body: Sheet, length: int) -> None:
         """A delimiter too many or too few moves cells into the wrong columns."""

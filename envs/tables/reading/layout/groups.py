@@ -125,7 +125,7 @@ def repeats_labels(
         return None if is_regular else False
     if is_regular or (~is_data).sum() >= len(starts) > 1:
         return True
-    is_stray = len(blanks) == 1 and (len(columns) == 2 or not cells[-1])
+    is_stray = len(blanks) == 1 and (len(columns) == 2 or not cells[-1] or is_amount(cells[0]))
     if outer or is_stray or 4 * len(blanks) < len(cells):
         return False
     is_shown = (len(labels) > 3 and labels == sorted(labels)) or _recur_across(inner, starts)

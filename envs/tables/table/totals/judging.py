@@ -49,7 +49,10 @@ def find_totals(
                 "data. Pass --totals drop to leave it out, or --totals keep."
             )
             reasons |= {column: reason for column, cell in enumerate(cells) if cell}
-    return left_out, [Ambiguity(column, ~View(0), reason) for column, reason in reasons.items()]
+    return left_out, [
+        Ambiguity(column, ~View(0), reason, is_about_rows=True)
+        for column, reason in reasons.items()
+    ]
 
 
 def summary_rows(columns: Columns) -> dict[int, Summary]:

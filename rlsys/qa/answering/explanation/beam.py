@@ -22,7 +22,7 @@ class Token(NamedTuple):
     score: float | None
 
 
-class Entry(NamedTuple):
+class BeamEntry(NamedTuple):
     """A program, its answer, and the chance of that answer among those of the beam."""
 
     answer: str
@@ -32,15 +32,15 @@ class Entry(NamedTuple):
     score: float | None
 
 
-def entries(answer: Answer) -> list[Entry]:
+def entries(answer: Answer) -> list[BeamEntry]:
     return [_entry(answer, candidate) for candidate in answer.beam]
 
 
-def _entry(answer: Answer, candidate: Candidate) -> Entry:
+def _entry(answer: Answer, candidate: Candidate) -> BeamEntry:
     texts = list(map(with_short_names, answer.problem.program(candidate.actions).tokens()))
     chances = [math.exp(log_prob) for log_prob in candidate.step_log_probs[: len(texts)]]
     scores = [] if candidate.step_scores is None else candidate.step_scores[: len(texts)].tolist()
-    return Entry(
+    return BeamEntry(
         answer=_start_of_answer(candidate),
         chance=candidate.chance,
         tokens=[Token(*token) for token in zip_longest(texts, chances, scores)],

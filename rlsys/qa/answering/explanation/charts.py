@@ -43,7 +43,7 @@ class Bar(NamedTuple):
     is_kept: bool
 
 
-class Chart(NamedTuple):
+class BarChart(NamedTuple):
     """One figure by group.
 
     Attributes:
@@ -62,7 +62,7 @@ class Chart(NamedTuple):
         return len(self.bars) > _MOST_LABELLED
 
 
-def charts(program: Program, traces: Sequence[StepTrace]) -> list[Chart]:
+def charts(program: Program, traces: Sequence[StepTrace]) -> list[BarChart]:
     """Those of the last step that computed figures for several groups."""
     for grouping, kept in _groupings(program, traces):
         result = grouping.run()
@@ -90,7 +90,9 @@ def _groupings(program: Program, traces: Sequence[StepTrace]) -> Iterator[tuple[
             yield program.up_to(place + 1), kept
 
 
-def _chart(program: Program, result: Result, keys: list[int], column: int, kept: set[int]) -> Chart:
+def _chart(
+    program: Program, result: Result, keys: list[int], column: int, kept: set[int]
+) -> BarChart:
     by_label: dict[str, int] = {}
     rows = result.rows
     for index, row in enumerate(rows):
@@ -123,7 +125,7 @@ def _chart(program: Program, result: Result, keys: list[int], column: int, kept:
         for group, text in zip(order, texts, strict=True)
     ]
     by = " and ".join(result.columns[key] for key in keys)
-    return Chart(clipped(f"{result.columns[column]} by {by}"), bars, omitted, abs(low) / span)
+    return BarChart(clipped(f"{result.columns[column]} by {by}"), bars, omitted, abs(low) / span)
 
 
 def _ranks(table: Table, field: int, labels: list[str], rows: list[int]) -> list[float] | None:

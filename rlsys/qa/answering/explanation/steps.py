@@ -30,7 +30,7 @@ _MOST_NAMED = 3
 _SIGNS = {"maximum": -1, "minimum": 1}
 
 
-class Line(NamedTuple):
+class StepLine(NamedTuple):
     """A step's number, from 1, its words, and what it kept or gave."""
 
     number: int
@@ -41,7 +41,7 @@ class Line(NamedTuple):
 class Card(NamedTuple):
     """Adjacent steps that work on the same rows, and some of those rows."""
 
-    lines: list[Line]
+    lines: list[StepLine]
     row_count: int
     excerpt: Excerpt
 
@@ -111,17 +111,17 @@ def _telling_rows(program: Program, place: int, trace: StepTrace) -> list[int]:
     return []
 
 
-def _line(program: Program, place: int, trace: StepTrace) -> Line:
+def _line(program: Program, place: int, trace: StepTrace) -> StepLine:
     step = program.steps[place]
     words, operator = with_short_names(step.in_english(program.table)), OPERATORS[step.operator]
     if trace.groups is not None:
-        return Line(place + 1, words, counted(len(trace.groups), "group"))
+        return StepLine(place + 1, words, counted(len(trace.groups), "group"))
     if trace.rows is not None:
         rows = counted(len(trace.rows), "row")
         if operator.role not in READING_ROLES or operator.name == "all_cells":
-            return Line(place + 1, words, rows)
+            return StepLine(place + 1, words, rows)
         words += f" ({rows})" * (operator.role is Role.OPERAND)
-    return Line(place + 1, words, _given(program.up_to(place + 1)))
+    return StepLine(place + 1, words, _given(program.up_to(place + 1)))
 
 
 def _given(program: Program) -> str:

@@ -12,9 +12,9 @@ from rlsys.envs.tables.reading.formats.workbooks.number_formats import BUILT_IN,
 from rlsys.envs.tables.reading.formats.workbooks.sheets import (
     BARE,
     Merge,
-    Sheet,
     SheetCell,
     SheetRow,
+    Worksheet,
     unsaved,
 )
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _XLWT_AS_AUTHOR = b"\x5c\0\x70\0None "
 
 
-def xls_sheets(content: bytes) -> Iterator[Sheet]:
+def xls_sheets(content: bytes) -> Iterator[Worksheet]:
     import xlrd
 
     book = xlrd.open_workbook(
@@ -65,10 +65,10 @@ def xls_sheets(content: bytes) -> Iterator[Sheet]:
 
     for sheet in book.sheets():
         merges = [Merge(left, top, end - 1) for top, end, left, _ in sheet.merged_cells]
-        yield Sheet(sheet.name, not sheet.visibility, partial(rows, sheet), merges)
+        yield Worksheet(sheet.name, not sheet.visibility, partial(rows, sheet), merges)
 
 
-def xlsb_sheets(content: bytes) -> Iterator[Sheet]:
+def xlsb_sheets(content: bytes) -> Iterator[Worksheet]:
     import python_calamine as calamine
 
     book = calamine.load_workbook(io.BytesIO(content))
@@ -77,7 +77,7 @@ def xlsb_sheets(content: bytes) -> Iterator[Sheet]:
             merges: list[Merge] = []
             is_visible = sheet.visible == calamine.SheetVisibleEnum.Visible
             rows = partial(_xlsb_rows, book, sheet.name, merges)
-            yield Sheet(sheet.name, is_visible, rows, merges, has_formats=False)
+            yield Worksheet(sheet.name, is_visible, rows, merges, has_formats=False)
 
 
 def _xlsb_rows(book: "CalamineWorkbook", name: str, merges: list[Merge]) -> Iterator[SheetRow]:

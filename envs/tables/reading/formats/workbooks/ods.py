@@ -14,9 +14,9 @@ from rlsys.envs.tables.reading.formats.workbooks.number_formats import percentag
 from rlsys.envs.tables.reading.formats.workbooks.sheets import (
     BARE,
     Merge,
-    Sheet,
     SheetCell,
     SheetRow,
+    Worksheet,
     unsaved,
 )
 from rlsys.envs.tables.reading.grid import check_spread
@@ -41,7 +41,7 @@ class _Run(NamedTuple):
     cells: Sequence[tuple[range, SheetCell]]
 
 
-def ods_sheets(content: IO[bytes], origin: str) -> Iterator[Sheet]:
+def ods_sheets(content: IO[bytes], origin: str) -> Iterator[Worksheet]:
     hidden_styles, top = set(), 0
     runs: list[_Run] = []
     merges: list[Merge] = []
@@ -54,7 +54,7 @@ def ods_sheets(content: IO[bytes], origin: str) -> Iterator[Sheet]:
         elif element.tag == f"{_TABLE}table":
             name = element.get(f"{_TABLE}name", "")
             is_visible = element.get(f"{_TABLE}style-name") not in hidden_styles
-            yield Sheet(name, is_visible, partial(_rows, runs, f"{origin}[{name}]"), merges)
+            yield Worksheet(name, is_visible, partial(_rows, runs, f"{origin}[{name}]"), merges)
             runs, merges, top = [], [], 0
         elif element.tag == f"{_STYLE}style" and _hides(element):
             hidden_styles.add(element.get(f"{_STYLE}name"))

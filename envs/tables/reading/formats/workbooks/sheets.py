@@ -54,7 +54,7 @@ class Merge(NamedTuple):
 SheetRow = tuple[int, dict[int, SheetCell]]
 
 
-class Sheet(NamedTuple):
+class Worksheet(NamedTuple):
     """A sheet that need not have been read yet.
 
     Attributes:
@@ -89,7 +89,7 @@ class SheetText(NamedTuple):
     totals: dict[int, list[str]]
 
 
-def read_sheet(sheet: Sheet, origin: str, keeps_totals: bool) -> SheetText:
+def read_sheet(sheet: Worksheet, origin: str, keeps_totals: bool) -> SheetText:
     known = defaultdict(count(1).__next__, {SheetCell(""): 0})
     rows, columns, found = array("i"), array("i"), array("i")
     for place, row in sheet.rows():

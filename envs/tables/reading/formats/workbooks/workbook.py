@@ -10,10 +10,10 @@ from zipfile import ZipFile
 from rlsys.envs.errors import TableError
 from rlsys.envs.tables.reading import layout
 from rlsys.envs.tables.reading.formats.workbooks import binary, covers
-from rlsys.envs.tables.reading.formats.workbooks.sheets import Sheet, read_sheet
+from rlsys.envs.tables.reading.formats.workbooks.sheets import Worksheet, read_sheet
 from rlsys.envs.tables.reading.formats.workbooks.xlsx import XlsxWorkbook
 from rlsys.envs.tables.reading.grid import Grid, check_unpacked
-from rlsys.envs.tables.reading.sources import Source, choose, password_error
+from rlsys.envs.tables.reading.sources import TableFile, choose, password_error
 from rlsys.envs.tables.table.caveats import Ambiguity, LeftOut
 from rlsys.envs.tables.table.views import View
 
@@ -27,7 +27,7 @@ _SHARE = re.compile(r"-?0\.\d+")
 Head = list[list[str]]
 
 
-def read_workbook(source: Source) -> Grid:
+def read_workbook(source: TableFile) -> Grid:
     options = source.options
     try:
         sheets = {sheet.name: sheet for sheet in _sheets(source.content, source.origin)}
@@ -69,7 +69,7 @@ def read_workbook(source: Source) -> Grid:
     )
 
 
-def _sheets(content: bytes, origin: str) -> Iterator[Sheet]:
+def _sheets(content: bytes, origin: str) -> Iterator[Worksheet]:
     if not content.startswith(b"PK"):
         if _ENCRYPTED in content:
             raise password_error(origin)
@@ -90,7 +90,7 @@ def _sheets(content: bytes, origin: str) -> Iterator[Sheet]:
     )
 
 
-def _first_table(sheets: Sequence[Sheet], origin: str) -> tuple[Sheet, dict[str, Head]]:
+def _first_table(sheets: Sequence[Worksheet], origin: str) -> tuple[Worksheet, dict[str, Head]]:
     """The sheet to read, and the first rows of each other one that holds anything."""
     heads = {sheet.name: _head(sheet) for sheet in sheets}
     if not (filled := [sheet for sheet in sheets if heads[sheet.name] != []]):
@@ -100,7 +100,7 @@ def _first_table(sheets: Sequence[Sheet], origin: str) -> tuple[Sheet, dict[str,
     return best, {sheet.name: heads[sheet.name] for sheet in filled if sheet is not best}
 
 
-def _head(sheet: Sheet) -> Head:
+def _head(sheet: Worksheet) -> Head:
     try:
         rows = islice(sheet.rows(), covers.MOST_ROWS + 1)
         return [[cell.text for cell in cells.values()] for _, cells in rows]

@@ -24,9 +24,9 @@ from rlsys.envs.tables.reading.formats.workbooks.number_formats import (
 )
 from rlsys.envs.tables.reading.formats.workbooks.sheets import (
     Merge,
-    Sheet,
     SheetCell,
     SheetRow,
+    Worksheet,
     unsaved,
 )
 
@@ -53,7 +53,7 @@ class XlsxWorkbook:
         self._strings, self._formats = list(self._read_strings()), self._read_formats()
         self._cell = lru_cache(_REMEMBERED_CELLS)(self._read_cell)
 
-    def sheets(self) -> Iterator[Sheet]:
+    def sheets(self) -> Iterator[Worksheet]:
         parts = self._parts.get("worksheet", {})
         for sheet in self._book.iterfind("{*}sheets/{*}sheet"):
             link = next((value for key, value in sheet.items() if key.endswith("}id")), "")
@@ -61,7 +61,7 @@ class XlsxWorkbook:
                 merges: list[Merge] = []
                 is_visible = sheet.get("state", "visible") == "visible"
                 rows = partial(self._rows, parts[link], merges)
-                yield Sheet(sheet.get("name", ""), is_visible, rows, merges)
+                yield Worksheet(sheet.get("name", ""), is_visible, rows, merges)
 
     def _root(self, part: str) -> Element:
         with self._archive.open(self._names[part.lower()]) as file:
