@@ -57,6 +57,17 @@ def test_a_wide_enough_beam_equals_enumeration(table, question, answer):
     assert (np.diff(probabilities) <= 1e-12).all()
 
 
+@pytest.mark.parametrize("least_share", [0.5, 0.05])
+def test_a_pruned_beam_is_the_probable_part_of_the_whole_one(least_share):
+    problem, _ = example(*QUESTIONS[0], language=ONE_OUTPUT)
+    scores = random_scores(problem, 0)
+    whole, pruned = (beam_search(problem.world, scores, 500, share) for share in (0.0, least_share))
+    probabilities = np.exp(whole.step_log_probs.sum(axis=1))
+    is_probable = probabilities >= least_share * probabilities[0]
+    assert not is_probable.all()
+    assert np.array_equal(pruned.programs, whole.programs[is_probable])
+
+
 @pytest.mark.parametrize(("budget", "limit"), [(0, 100), (1, 100), (9, 100), (25, 100), (1000, 7)])
 def test_exploration_tries_each_program_once_and_misses_none(budget, limit):
     problem, target = example(*QUESTIONS[0], language=ONE_OUTPUT)

@@ -290,3 +290,17 @@ def test_a_ranker_keeps_its_whole_scorers_and_resumes_within_the_next(unbroken, 
     assert (context.folder(first) / FILES[0]).stat().st_mtime_ns == written
     resumed, whole = load_ranker(scorers, context), Model.load(unbroken).ranker
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
+
+
+def test_a_scorer_starts_from_the_policy_unless_that_saw_what_is_held_out(tmp_path):
+    width = {"encoder": {"width": BRIEF.encoder.width}, "epochs": 4, "min_steps": 0}
+    settings = TrainSettings.model_validate(merged(BRIEF.model_dump(), {"ranker": width}))
+    context = new_context(tmp_path)
+    warm = TASK.stages(settings, context.data)[0]
+    run_stages([warm.policy], context)
+    cold = replace(warm, held_out=warm.held_out + context.data.corpus.folds(("train",), 12)[0])
+    trainers = [stage.trainer(context) for stage in (warm, cold)]
+    start = warm.policy.load(context).encoder.column_input.weight
+    is_copy = [torch.equal(t.network.encoder.column_input.weight, start) for t in trainers]
+    assert is_copy == [True, False]
+    assert 2 * trainers[0].total_steps == trainers[1].total_steps
