@@ -129,6 +129,7 @@ class _TableReader:
             columns[0] = sections
         elif sections:
             header, columns = [*header, _SECTION], [*columns, sections]
+        columns = list(map(groups.without_dittos, columns))
         self._fill_labels(header, columns, places)
         column_at = {place: column for column, place in enumerate(places)}
         left_out = [

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import compress, pairwise
+from itertools import accumulate, compress, pairwise
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from rlsys.envs.tables.reading.layout.sheet import EXAMINED_ROWS, Sheet, filled
 from rlsys.envs.tables.table.totals import counts_rows, label_of
 
 _MOST_LEVELS = 6
+_DITTOS = frozenset({"〃", '"', "”", "″", "''", "ditto", "-do-", '-"-'})
 _MARKS = [re.compile(mark) for mark in (r".*:", r"[^a-z]*[A-Z]{3}[^a-z]*", r"[-=*#\[].*")]
 _NUMBERING = re.compile(r"(?:\b|_)(?:id|no|nr|code|order|invoice|account|week|year)\b|#", re.I)
 
@@ -84,6 +85,13 @@ def fill_down(cells: Sequence[str], rows: Flags) -> list[str]:
     places = np.arange(len(cells))
     sources = np.where(rows, np.maximum.accumulate(places * filled(cells)), places)
     return [cells[source] for source in sources.tolist()]
+
+
+def without_dittos(cells: Sequence[str]) -> Sequence[str]:
+    """The cells, with each ditto mark replaced by the cell above it."""
+    if cells[0] in _DITTOS or _DITTOS.isdisjoint(cells[:EXAMINED_ROWS]):
+        return cells
+    return list(accumulate(cells, lambda above, cell: above if cell in _DITTOS else cell))
 
 
 def label_columns(header: Sequence[str], columns: Sequence[Sequence[str]]) -> Iterator[int]:

@@ -17,7 +17,7 @@ _NAMED_DATE = re.compile(
     rf"(?:\b{_DAY}(?: ?- ?\d\d?)?(?: of |[-. /]+))?\b({'|'.join(MONTHS)})\b\.?"
     rf"(?:[-, /]*{_DAY}\b(?!:\d\d)(?: ?- ?\d\d?\b)?)?(?:[-,. /]+(\d{{4}})\b)?"
 )
-_ISO_DATE = re.compile(r"\b(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)")
+_ISO_DATE = re.compile(r"\b(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)(?!\d)")
 _NUMERIC_DATE = re.compile(r"\b(\d\d?)([/.]|-(?=\d\d?-\d{4}))(\d\d?)\2(\d{4}|\d\d)\b")
 _YEAR = re.compile(r"\b(1\d{3}|20\d\d)\b")
 

@@ -28,8 +28,12 @@ _OF_DAYS = frozenset(
     "date dates dob born birthday birthdate dt timestamp datetime ts epoch".split()
 )
 _OF_EVENTS = frozenset("at on time day created updated modified joined hired".split())
+_NOT_DATES = frozenset("update candidate mandate validate consolidate".split())
 _OF_MONTHS = frozenset("month period yearmonth yyyymm".split())
-_OF_OTHER_NUMBERS = frozenset("id no number code sku amount total count phone ref".split())
+_OF_OTHER_NUMBERS = frozenset(
+    """id no number code sku amount total count phone ref budget revenue sales price cost salary
+    income value population views balance""".split()
+)
 _MOST = 0.9
 _LONGEST_SPAN = 15
 # A spreadsheet counts days, here from 1913 to 2119; Unix counts seconds, from 1973 to 2100.
@@ -42,7 +46,7 @@ def as_plain_dates(column: Column) -> str:
     lines, title = column.lines, column.title
     is_rate = "per" in title or title[-2:] == ["to", "date"]
     ends = {*title[:1], *title[-1:]} if not is_rate else set()
-    of_days = bool(ends & _OF_DAYS) or any(e.endswith("date") and e != "update" for e in ends)
+    of_days = bool(ends & _OF_DAYS) or any(e.endswith("date") and e not in _NOT_DATES for e in ends)
     of_months = bool(ends & _OF_MONTHS)
     of_time = of_days or of_months or not (is_rate or _OF_EVENTS.isdisjoint(title[-1:]))
 

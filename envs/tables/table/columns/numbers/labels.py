@@ -9,7 +9,9 @@ from rlsys.envs.tables.table.columns.column import Column, Meaning
 from rlsys.envs.tables.table.views import Reading, View
 
 _MIXED_CODE = re.compile(r"[a-z]*+\d++(?!x\d)[a-z]++\d[a-z\d-]*")
-_NAMES_VERSIONS = re.compile(r"version|firmware|\b(?:ver|release|build|semver)$")
+_NAMES_VERSIONS = re.compile(
+    r"\b(?!(?:a|con|di|in|per|re)version)\w*version|firmware|\b(?:ver|release|build|semver)$"
+)
 _PLAINLY_A_VERSION = re.compile(r"v\d+\.\d|\d+\.\d+\.\d+(?!\.?\d)")
 _DATE_OR_THOUSANDS = re.compile(r"\d{1,3}(?:\.\d{3})+|\d\d\.\d\d\.\d\d|.*\b(?:19|20)\d\d\b.*")
 _ZERO_LED = re.compile(r"\n0\d{3,}\n")

@@ -29,6 +29,7 @@ _NUMBER_SHARE = 0.4
 _DIGIT = re.compile(r"\d")
 _IN_BARE_NUMBERS = b"0123456789.-\n"
 _SCORE = re.compile(r"(?<![\d-])(\d{1,3}) ?[-:] ?(\d{1,3})(?![\d:.]|-\d)")
+_SENTINEL = re.compile(r"-9{3,}\.[09]")
 _LONE_COMMA = re.compile(r"\D{0,4}\d+,\d\d?\D{0,4}")
 
 
@@ -82,8 +83,23 @@ def _amounts(
         meaning.kind = "duration"
     elif holds_padded_codes(column):
         meaning.kind = "code"
-    meaning.left_out += column.unread(meaning.readings[0].values, "not a number")
+    values = meaning.readings[0].values
+    meaning.left_out += column.unread(values, "not a number")
+    if (rows := _sentinels(values)).any():
+        meaning.left_out += column.unread(np.where(rows, np.nan, 0), "a mark for a missing value")
+        values[rows] = np.nan
     return meaning, seconds
+
+
+def _sentinels(values: Floats) -> Flags:
+    """Where a number such as -999 lies far below all the others, as loggers mark a gap."""
+    lowest = np.fmin.reduce(values)
+    if not (lowest <= -999 and _SENTINEL.fullmatch(f"{lowest:.1f}")):
+        return np.zeros(len(values), np.bool_)
+    others = values[values > lowest]
+    # Among sums of money that run into the hundreds, -999 is a refund.
+    is_apart = len(others) > 2 and others.min() > lowest / 2 and others.max() < -lowest / 2
+    return (values == lowest) & is_apart
 
 
 def _with_units(
