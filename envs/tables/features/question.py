@@ -23,6 +23,7 @@ from rlsys.envs.tables.table.views import CALENDAR, View
 
 PADDING = 0
 COLUMN_WORDS = 5
+_LARGEST_FACTOR, _LARGEST_PRODUCT = math.exp(20), 1e290
 _STATISTICS = 9
 # A column has the views of the calendar just when it has dates, so they need no flags.
 _FLAGGED_VIEWS = len(~CALENDAR)
@@ -173,7 +174,7 @@ def _field_statistics(values: Floats) -> Floats:
     statistics = np.zeros((len(values), _STATISTICS), np.float64)
     for field in range(len(values)):
         present = rising = falling = counting = whole = yearlike = zero = distinct = 0
-        previous, magnitude = math.nan, 0.0
+        previous, magnitude, product = math.nan, 0.0, 1.0
         for row in range(values.shape[1]):
             value = values[field, row]
             if math.isnan(value):
@@ -186,12 +187,15 @@ def _field_statistics(values: Floats) -> Floats:
             whole += value == np.floor(value)
             yearlike += 1500 < value < 2100
             zero += value == 0
-            magnitude += min(math.log1p(abs(value)) / 10, 2.0)
+            # One logarithm of many factors takes a fraction of the time of one for each.
+            product *= min(1 + abs(value), _LARGEST_FACTOR)
+            if product > _LARGEST_PRODUCT:
+                magnitude, product = magnitude + math.log(product), 1.0
             previous = value
         statistics[field, 0] = present / values.shape[1]
         for place, count in enumerate((distinct, rising, falling, counting, whole, yearlike, zero)):
             statistics[field, 1 + place] = count / max(present, 1)
-        statistics[field, 8] = magnitude / max(present, 1)
+        statistics[field, 8] = (magnitude + math.log(product)) / 10 / max(present, 1)
     return statistics
 
 

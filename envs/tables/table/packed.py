@@ -1,4 +1,4 @@
-"""A long column of text in one buffer. As strings, its cells would take six times the memory."""
+"""Long columns of text in little room. As strings, their cells would take six times the memory."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, compress
@@ -70,6 +70,24 @@ class PackedTexts(Sequence[str]):
         is_first = np.zeros(len(self), np.bool_)
         is_first[firsts] = True
         return self if is_first.all() else self.only(is_first), codes
+
+
+class CodedTexts(Sequence[str]):
+    """Acts as the list of the names that its codes pick, at a byte or two for each."""
+
+    def __init__(self, names: Sequence[str], codes: Ints) -> None:
+        self._names, self._codes = names, codes.astype(np.min_scalar_type(len(names)))
+
+    def __len__(self) -> int:
+        return len(self._codes)
+
+    def __getitem__(self, place: Any) -> Any:
+        if isinstance(place, slice):
+            return [self._names[code] for code in self._codes[place].tolist()]
+        return self._names[self._codes.item(place)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self[:])
 
 
 def only_rows(cells: Sequence[str], kept: Flags) -> Sequence[str]:

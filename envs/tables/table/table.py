@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import count
 from typing import NamedTuple
 
@@ -12,12 +13,12 @@ import numpy as np
 
 from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.errors import TableError
-from rlsys.envs.memory import release_freed
+from rlsys.envs.machine import release_freed, threaded_map
 from rlsys.envs.tables.table import words
 from rlsys.envs.tables.table.caveats import Ambiguity, LeftOut
 from rlsys.envs.tables.table.cells import units
 from rlsys.envs.tables.table.cells.units import Unit
-from rlsys.envs.tables.table.columns.column import Column
+from rlsys.envs.tables.table.columns.column import LONG_COLUMN, Column
 from rlsys.envs.tables.table.columns.meanings import read_columns
 from rlsys.envs.tables.table.conventions import Conventions
 from rlsys.envs.tables.table.packed import PackedTexts, only_rows
@@ -56,7 +57,6 @@ class Table:
         kinds: What each column holds, in a word: text, number, date, time, duration, version,
             code, truth or empty.
         measures: The unit or currency that each column's numbers are in.
-        words: The words of its cells.
     """
 
     def __init__(
@@ -86,7 +86,8 @@ class Table:
         self.columns = tuple(c if isinstance(c, PackedTexts) else tuple(c) for c in columns)
         self.row_count = len(self.source_rows)
 
-        read = list(map(Column, self.columns, self.names, count()))
+        each = threaded_map if self.row_count > LONG_COLUMN else map
+        read = list(each(Column, self.columns, self.names, range(len(header))))
         meanings, self.date_order = read_columns(read, self.conventions)
         self.kinds = tuple(meaning.kind for meaning in meanings)
         self.measures = tuple(meaning.unit for meaning in meanings)
@@ -104,20 +105,27 @@ class Table:
         }
         self.blank: Flags = np.array([column.blank for column in read])
         self.series = self._find_series()
-        lines, codes = [column.lines for column in read], [column.codes for column in read]
+        self._unindexed = [column.lines for column in read], [column.codes for column in read]
         values = [reading.values for reading in readings.values()]
         # Each stage of a large table lets go of its arrays before the next makes its own.
-        release = release_freed if self.row_count * len(header) > _LARGE_CELLS else lambda: None
         del read, meaning, meanings, readings
-        release()
+        self._release()
         self.values: Floats = np.array(values)
         del values
-        release()
-        self.words = WordIndex(lines, codes)
-        del lines, codes
-        release()
+        self._release()
         self._sorted: set[int] = set()
         self._places: Floats = np.empty((0, 0))
+
+    @cached_property
+    def words(self) -> WordIndex:
+        """The words of its cells."""
+        index, self._unindexed = WordIndex(*self._unindexed), ([], [])
+        self._release()
+        return index
+
+    def _release(self) -> None:
+        if self.row_count * len(self.header) > _LARGE_CELLS:
+            release_freed()
 
     @classmethod
     def from_rows(cls, header: Sequence[str], rows: Iterable[Sequence[str]]) -> "Table":

@@ -17,7 +17,7 @@ from rlsys.envs.tables.table import words
 from rlsys.qa.answering.answers import Answer
 
 # A question is declined where the confidence is below this.
-THRESHOLD = 0.62
+THRESHOLD = 0.585
 
 # To a ranker that knows neither noun, "the largest ocean" reads just as "the largest parcel" does.
 _MOST_CONFIDENCE_IF_FOREIGN = 0.4

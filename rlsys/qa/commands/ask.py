@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -64,10 +65,15 @@ class QaAskCommand:
         glossary = self.terms.read()
         table = load_table(self.table, self.reading)
 
+        # A large table's words are indexed by a kernel, which can run while torch is imported.
+        with ThreadPoolExecutor(1) as thread:
+            indexing = thread.submit(lambda: table.words)
+            model = load_model(self.model)
+            indexing.result()
+
         from rlsys.learners.arithmetic import small_network_mode
 
         with small_network_mode():
-            model = load_model(self.model)
             options: dict[str, Any] = {
                 "glossary": glossary,
                 "always_answer": self.always_answer,

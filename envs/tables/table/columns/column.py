@@ -3,15 +3,17 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
+from typing import Any, TypeVar
 
 import numpy as np
 
 from rlsys.envs.arrays import Flags, Floats, Ints
 from rlsys.envs.jit import kernel
+from rlsys.envs.machine import threaded_map
 from rlsys.envs.tables.table import words
 from rlsys.envs.tables.table.caveats import Ambiguity, LeftOut
 from rlsys.envs.tables.table.cells.numerals import needs_words
@@ -19,10 +21,14 @@ from rlsys.envs.tables.table.cells.units import NO_UNIT, Unit
 from rlsys.envs.tables.table.columns.missing import find_missing
 from rlsys.envs.tables.table.columns.shapes import FEWEST_CELLS, Shapes
 from rlsys.envs.tables.table.interning import number_lines
-from rlsys.envs.tables.table.packed import PackedTexts, joined
+from rlsys.envs.tables.table.packed import CodedTexts, PackedTexts, joined
 from rlsys.envs.tables.table.views import Reading, View
 
+Value = TypeVar("Value")
+
 SAMPLED_CELLS = 200
+# From this many rows, it pays to save memory and to read columns side by side.
+LONG_COLUMN = 20_000
 
 _DISTINCT_SHARE = 0.995
 _SHORT_TEXT = 12
@@ -62,6 +68,7 @@ class Column:
             picked = list(dict.fromkeys(sampled))
             lines = _fold_cells([self.distinct[code] for code in picked]).split("\n")
             self.sample = list(map(dict(zip(picked, lines, strict=False)).__getitem__, sampled))
+        self._shapes: Shapes | None = None
         self._sampled = Counter(self.sample)
         self.is_whole = self.share(str.isdecimal) > 0.9
         self.has_digits = any(map(_DIGIT.search, self._sampled))
@@ -70,9 +77,12 @@ class Column:
     def folded(self) -> list[str]:
         return self.lines.split("\n")
 
-    @cached_property
+    @property
     def shapes(self) -> Shapes:
-        return Shapes(self.lines, needs_words)
+        # Before Python 3.12, `cached_property` would make all columns wait for one lock.
+        if self._shapes is None:
+            self._shapes = Shapes(self.lines, needs_words)
+        return self._shapes
 
     @cached_property
     def counts(self) -> Ints:
@@ -96,7 +106,8 @@ class Column:
         """From a name for each distinct text, or for each of the `codes` that those have."""
         rows = self.codes if codes is None else codes.astype(np.int32)[self.codes]
         firsts = self.first_rows(_fold_cells(names), rows)
-        return Reading(view, firsts, np.array(names, object)[rows].tolist())
+        texts = CodedTexts(names, rows)
+        return Reading(view, firsts, texts if len(rows) > LONG_COLUMN else list(texts))
 
     def first_rows(self, lines: str, codes: Ints) -> Floats:
         """[row] the first row whose code picks an equal line; NaN if that is empty or missing."""
@@ -114,6 +125,14 @@ class Column:
             return []
         amount = "a cell" if rows.sum() == 1 else f"{rows.sum():,} cells"
         return [LeftOut(f"{amount} of {self.name!r}", reason, [self.example(rows)], [self.place])]
+
+
+def map_columns(
+    function: Callable[..., Value], columns: Sequence[Column], *others: Iterable[Any]
+) -> list[Value]:
+    """`map`, side by side if the columns are long."""
+    is_long = bool(columns) and len(columns[0].texts) > LONG_COLUMN
+    return list((threaded_map if is_long else map)(function, columns, *others))
 
 
 @dataclass

@@ -1,10 +1,11 @@
 """What each column of a table holds. One that proves no convention follows the others."""
 
 from collections.abc import Sequence
+from itertools import repeat
 
 from rlsys.envs.tables.table.caveats import Ambiguity
 from rlsys.envs.tables.table.cells.dates import DateOrder, only_order
-from rlsys.envs.tables.table.columns.column import Column, Meaning
+from rlsys.envs.tables.table.columns.column import Column, Meaning, map_columns
 from rlsys.envs.tables.table.columns.dates.days import Days, days_of
 from rlsys.envs.tables.table.columns.dates.reading import read_dates
 from rlsys.envs.tables.table.columns.numbers.labels import read_versions
@@ -32,14 +33,19 @@ def read_columns(
         order = only_order(proven if conventions.date_order else days.orders or proven)
         found[column] = read_dates(column, days, order, conventions)
     others = [column for column in columns if column not in found]
-    for column, mark in zip(others, decimal_marks(others, conventions), strict=True):
-        found[column] = read_numbers(column, mark, conventions) or _as_text(column)
+    marks = decimal_marks(others, conventions)
+    numbers = map_columns(read_numbers, others, marks, repeat(conventions))
+    for column, meaning in zip(others, numbers, strict=True):
+        found[column] = meaning or _as_text(column)
     meanings = [found[column] for column in columns]
     apply_unit_columns(columns, meanings, conventions)
     _add_spans(columns, meanings)
-    for column, meaning in zip(columns, meanings, strict=True):
-        meaning.readings += text_views(column, is_wordy=not meaning.readings)
+    map_columns(_add_texts, columns, meanings)
     return meanings, only_order(proven)
+
+
+def _add_texts(column: Column, meaning: Meaning) -> None:
+    meaning.readings += text_views(column, is_wordy=not meaning.readings)
 
 
 def _as_text(column: Column) -> Meaning:

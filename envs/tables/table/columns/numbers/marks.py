@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from rlsys.envs.tables.table.cells.numerals import proves_comma, proves_point
-from rlsys.envs.tables.table.columns.column import Column
+from rlsys.envs.tables.table.columns.column import Column, map_columns
 from rlsys.envs.tables.table.conventions import Conventions, DecimalMark
 
 _DOTTED = re.compile(r"(\D{0,4})([1-9]\d{0,2}\.\d{3})(\D{0,4})")
@@ -20,7 +20,7 @@ def decimal_marks(columns: Sequence[Column], conventions: Conventions) -> list[D
     """The mark of each column, or None where nothing in it or in its table shows it."""
     if conventions.decimal:
         return [conventions.decimal] * len(columns)
-    own = list(map(_proven_mark, columns))
+    own = map_columns(_proven_mark, columns)
     shared = next((mark for mark in ("point", "comma") if mark in own), None)
     return [mark or shared for mark in own]
 
