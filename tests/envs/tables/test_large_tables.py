@@ -89,3 +89,18 @@ def test_a_lazy_search_finds_the_best_programs(seed, question, monkeypatch):
     lazy = beam.beam_search(problem.world, scores, 8)
     np.testing.assert_array_equal(lazy.programs[:2], full.programs[:2])
     np.testing.assert_allclose(lazy.step_log_probs[:2], full.step_log_probs[:2], atol=0.05)
+
+
+def test_long_columns_that_are_read_side_by_side_read_as_short_ones(monkeypatch):
+    columns = [
+        [f"2024-{row % 12 + 1:02}-{row % 28 + 1:02}" for row in range(300)],
+        [f"${row * 37 % 1000}.50" for row in range(300)],
+        [("Lyon, France", "Graz, Austria")[row % 2] for row in range(300)],
+    ]
+    short = Table(["Sent", "Fee", "Depot"], columns)
+    for module in ("columns.column", "table"):
+        monkeypatch.setattr(f"rlsys.envs.tables.table.{module}.LONG_COLUMN", 10)
+    long = Table(["Sent", "Fee", "Depot"], columns)
+    np.testing.assert_array_equal(long.values, short.values)
+    for field, texts in short.texts.items():
+        assert list(long.texts[field]) == [long.texts[field][row] for row in range(300)] == [*texts]

@@ -457,3 +457,11 @@ def test_the_options_reach_a_file(tmp_path):
     path = tmp_path / "t.csv"
     path.write_text(f"{SALES} /  / {PEOPLE}".replace(" / ", "\n"))
     assert text_of(read_table(path, table_number=2)) == PEOPLE
+
+
+def test_a_ditto_mark_repeats_the_cell_above_and_one_missing_id_stays_missing(tmp_path):
+    path = tmp_path / "parts.csv"
+    path.write_text("Order no,Supplier,Cost\n71,Acme,5\n72,〃,3\n,〃,9\n73,Zenith,40\n", "utf-8")
+    table = read_table(path)
+    assert table.columns[:2] == (("71", "72", "", "73"), ("Acme", "Acme", "Acme", "Zenith"))
+    assert not table.ambiguities

@@ -81,3 +81,19 @@ def test_a_bare_year_has_no_place_among_dates_without_one():
     table = Table(["Day"], [["3 May", "4 June", "5 July", "1998"]])
     dates = table.values[table.fields.index((0, View.DATE))]
     np.testing.assert_array_equal(dates, [503, 604, 705, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "view", "values"),
+    [
+        ("Conversion rate", "0.25 0.08 0.41", View.NUMBER, [0.25, 0.08, 0.41]),
+        ("Candidate", "45000 45100 45200", View.NUMBER, [45000, 45100, 45200]),
+        ("Budget", "20240215 19991231 20100101", View.NUMBER, [20240215, 19991231, 20100101]),
+        ("Temperature", "12.5 -9999 9 11", View.NUMBER, [12.5, np.nan, 9, 11]),
+        ("Change", "1200 -999 -400 80", View.NUMBER, [1200, -999, -400, 80]),
+        ("Opened", "2023年10月5日 2024年1月8日", View.DATE, [20231005, 20240108]),
+    ],
+)
+def test_a_column_is_told_from_those_that_look_like_it(name, cells, view, values):
+    table = Table([name], [cells.split()])
+    np.testing.assert_array_equal(table.values[table.fields.index((0, view))], values)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, compress, pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -91,7 +91,8 @@ def without_dittos(cells: Sequence[str]) -> Sequence[str]:
     """The cells, with each ditto mark replaced by the cell above it."""
     if cells[0] in _DITTOS or _DITTOS.isdisjoint(cells[:EXAMINED_ROWS]):
         return cells
-    return list(accumulate(cells, lambda above, cell: above if cell in _DITTOS else cell))
+    emptied = ["" if cell in _DITTOS else cell for cell in cells]
+    return fill_down(emptied, np.array([cell in _DITTOS for cell in cells]))
 
 
 def label_columns(header: Sequence[str], columns: Sequence[Sequence[str]]) -> Iterator[int]:
