@@ -67,20 +67,21 @@ ORDERS = Table.from_rows(
         ("total count by shop", 'group("Shop") | sum("Count")', "Leeds | 11,001\nYork | 1,000"),
         ("highest order", 'maximum("Order")', "1001550"),
         ("highest latitude", 'maximum("Latitude")', "51.507351"),
-        ("latitudes", 'cells("Latitude")', "51.507351 | 48.856613 | 40.712776"),
+        ("latitudes", 'cells("Latitude")', "51.507351\n48.856613\n40.712776"),
         ("share in york", 'where("Shop", "york") | count() | overall() | percent()', "33.33%"),
     ],
 )
 def test_an_answer_rounds_what_was_computed_and_spells_cells_as_the_table_does(
     question, program, shown
 ):
-    assert str(answer_of(ORDERS, question, program)) == shown
+    assert "\n".join(map(" | ".join, answer_of(ORDERS, question, program).shown_rows)) == shown
 
 
 def test_items_and_frames_keep_every_digit():
     answer = answer_of(ORDERS, "average count", 'average("Count")')
     assert answer.items == ("4000.33333333333",)
     assert answer.to_frame().iloc[0, 0] == 4000.33333333333
+    assert str(answer) == "4000.33"
 
 
 PARCELS = Table.from_rows(
@@ -132,4 +133,4 @@ def test_a_frame_does_not_guess_at_an_ambiguous_column(cells):
 )
 def test_an_average_of_times_of_day_is_one(cells, shown):
     table = Table(["Start"], [cells])
-    assert str(answer_of(table, "average start", 'average("Start")')) == shown
+    assert answer_of(table, "average start", 'average("Start")').shown_rows == ((shown,),)

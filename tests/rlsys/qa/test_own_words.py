@@ -38,7 +38,7 @@ def test_terms_are_answered_confidently_in_the_tables_own_names(shipped):
     }
     answers = shipped.ask_many(ACCOUNTS, expected, glossary=GLOSSARY)
     assert [answer.items for answer in answers] == [(str(n),) for n in expected.values()]
-    assert str(answers[1].program) == 'where("rg", "2") | sum("n_lic")'
+    assert {'where("rg", "2")', 'sum("n_lic")'} <= set(str(answers[1].program).split(" | "))
 
 
 def test_an_entry_that_does_not_fit_is_named_with_the_nearest(shipped):

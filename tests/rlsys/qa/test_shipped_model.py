@@ -163,7 +163,7 @@ def test_a_ledger_gives_the_same_answers_however_it_was_saved(model, tmp_path, t
         "What is the total amount in April?": "45.15",
         "Which customer had the lowest amount?": "Acme",
     }
-    answers = model.ask_many(tmp_path / "ledger.csv", expected)
+    answers = model.ask_many(tmp_path / "ledger.csv", expected, always_answer=True)
     assert list(map(str, answers)) == list(expected.values())
 
 

@@ -298,7 +298,7 @@ def test_a_scorer_starts_from_the_policy_unless_that_saw_what_is_held_out(tmp_pa
     context = new_context(tmp_path)
     warm = TASK.stages(settings, context.data)[0]
     run_stages([warm.policy], context)
-    cold = replace(warm, held_out=warm.held_out + context.data.corpus.folds(("train",), 12)[0])
+    cold = replace(warm, held_out=warm.held_out + context.data.corpus.folds(("train",), 4)[0])
     trainers = [stage.trainer(context) for stage in (warm, cold)]
     start = warm.policy.load(context).encoder.column_input.weight
     is_copy = [torch.equal(t.network.encoder.column_input.weight, start) for t in trainers]

@@ -79,18 +79,18 @@ def _lines(text: str) -> Iterator[str]:
 
 
 def _delimiter(text: str, usual: str) -> str:
-    """The delimiter that splits the most rows into the same number of cells, and then the most."""
+    """The delimiter that splits the most rows alike, and leaves the fewest that are unlike them."""
     sample = text[:_SNIFFED_CHARACTERS]
 
-    def regularity(delimiter: str) -> tuple[int, bool, int]:
+    def regularity(delimiter: str) -> tuple[int, int, bool, int]:
         reader = csv.reader(_lines(sample), delimiter=delimiter, skipinitialspace=True)
-        rows = islice((row for row in reader if not is_blank(row)), layout.EXAMINED_ROWS)
+        rows = list(islice((row for row in reader if not is_blank(row)), layout.EXAMINED_ROWS))
         widths = Counter(len(row) for row in rows if len(row) > 1)
         count, width = max(((count, width) for width, count in widths.items()), default=(0, 0))
-        return count, delimiter == "\t", width
+        return count, count - len(rows), delimiter == "\t", width
 
     best = max(_DELIMITERS, key=regularity)
     # A single column may hold the odd semicolon or bar.
-    count, _, _ = regularity(best)
+    count = regularity(best)[0]
     is_split = count > 1 or (count == 1 and best in sample.lstrip("\n").partition("\n")[0])
     return best if is_split else usual
