@@ -15,12 +15,8 @@ def as_text(answer: Answer, with_question: bool = False) -> str:
     if answer.declined:
         parts += [("declined", [str(answer.reason)])]
     else:
-        is_table = len(answer.columns) > 1
         parts += [
-            (
-                "answer",
-                aligned([answer.columns, *answer.shown_rows]) if is_table else [str(answer)],
-            ),
+            ("answer", _answer_lines(answer)),
             ("program", [str(answer.program)]),
             ("in words", [answer.english]),
             ("confidence", [f"{answer.confidence:.0%}"]),
@@ -30,6 +26,12 @@ def as_text(answer: Answer, with_question: bool = False) -> str:
         f"{label}:".ljust(_INDENT) + f"\n{'':{_INDENT}}".join(map(one_line, lines))
         for label, lines in parts
     )
+
+
+def _answer_lines(answer: Answer) -> list[str]:
+    if len(answer.columns) > 1:
+        return aligned([answer.columns, *answer.shown_rows])
+    return [" | ".join(cell for (cell,) in answer.shown_rows)]
 
 
 def as_json(answer: Answer) -> str:

@@ -183,3 +183,10 @@ def test_ask_predict_and_evaluate_take_a_glossary_and_definitions(rlsys, tmp_pat
     assert rlsys("qa", "ask", tmp_path / "t.csv", *flags, question).startswith("answer:     90\n")
     assert rlsys("qa", "predict", tmp_path / "q.csv", *flags).split()[1:] == ["90"]
     assert "100.00% right" in rlsys("qa", "evaluate", "--data", tmp_path / "q.csv", *flags)
+
+
+def test_a_lone_figure_is_printed_with_its_unit(rlsys, tmp_path):
+    (path := tmp_path / "parcels.csv").write_text(
+        "Parcel,Weight\nLamp,900 g\nDesk,2 kg\nRug,3 kg\n"
+    )
+    assert "answer:     5.9 kg\n" in rlsys("qa", "ask", path, "What is the total weight?")
