@@ -119,8 +119,3 @@ class ItemIndex:
         viewed = [index for index, field in enumerate(fields) if field.view == view]
         near = np.argwhere(np.abs(self._table.values[viewed] - value) < TOLERANCE)
         return [(fields[viewed[index]].column, row) for index, row in near.tolist()]
-
-
-def is_quantity(cell: str) -> bool:
-    """Whether it is one number, perhaps with a sign, a currency or a unit."""
-    return bool(_QUANTITY.fullmatch(read_cell(cell)[0]))

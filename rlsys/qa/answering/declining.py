@@ -47,21 +47,16 @@ def judged(answer: Answer, threshold: float) -> Answer:
 
 def unplaced_words(answer: Answer) -> list[int]:
     """The places of the words that put a declined question out of reach, if any are known."""
-    blame = answer.causes.sum(axis=1)
-    if blame.size and blame.max() >= _LEAST_CAUSE:
-        cause = CAUSES[int(answer.causes[blame.argmax()].argmax())]
-        return list(range(len(blame))[_words_at_fault(answer.problem, blame, cause)])
-    return []
+    fault = _fault(answer, _LEAST_CAUSE)
+    return list(range(fault[1].start, fault[1].stop)) if fault else []
 
 
 def _reason(answer: Answer) -> str:
     problem, best = answer.problem, answer.beam[0]
-    blame = answer.causes.sum(axis=1)
     rival = next((other for other in answer.beam if other.chance != best.chance), best)
     rivalry = rival.chance * (rival is not best)
-    if blame.size and blame.max() >= max(_LEAST_CAUSE, rivalry):
-        cause = CAUSES[int(answer.causes[blame.argmax()].argmax())]
-        return _out_of_reach(answer, cause, _words_at_fault(problem, blame, cause))
+    if fault := _fault(answer, max(_LEAST_CAUSE, rivalry)):
+        return _out_of_reach(answer, *fault)
     if is_foreign(problem):
         return "The question names no column and no cell of the table."
     if rivalry >= _LEAST_RIVAL:
@@ -71,6 +66,15 @@ def _reason(answer: Answer) -> str:
         "No program fits the question well enough, so it may ask for something that rlsys cannot "
         f"do. The nearest reading is: {_clause(problem, best.actions)}."
     )
+
+
+def _fault(answer: Answer, least_chance: float) -> tuple[str, slice] | None:
+    """The cause and the words that put the question out of reach, if any are this likely."""
+    blame = answer.causes.sum(axis=1)
+    if not (blame.size and blame.max() >= least_chance):
+        return None
+    cause = CAUSES[int(answer.causes[blame.argmax()].argmax())]
+    return cause, _words_at_fault(answer.problem, blame, cause)
 
 
 def _words_at_fault(problem: Problem, blame: Floats, cause: str) -> slice:
